@@ -1,0 +1,201 @@
+package pathguard
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// maxDrafts bounds the guarded files that the jail may have open for writing.
+const maxDrafts = 256
+
+// A draft is the private copy that takes the writes to a guarded file.
+type draft struct {
+	content int // the guard's own descriptor
+	dir     int
+	name    string
+	path    string
+	mode    uint32
+	// lock identifies the real, empty config.lock that stands for this draft. Such
+	// a draft is accepted when its lock is renamed, and any other when it is closed.
+	lock fileID
+}
+
+func (d *draft) close() {
+	unix.Close(d.content)
+	unix.Close(d.dir)
+}
+
+type drafts struct {
+	accepting sync.Mutex // one read, check and replacement at a time
+
+	unclosed atomic.Int32 // drafts that wait to be closed
+
+	mu   sync.Mutex
+	open []*draft
+}
+
+// openDraft gives the caller a private copy of content, for the file at p.
+func (g *Guard) openDraft(c Caller, p *place, v Verdict, how How, content []byte) (int, error) {
+	if p.dir < 0 {
+		return -1, v.refusal(Write, p.path)
+	}
+	if p.exists() {
+		if err := unix.Faccessat(p.dir, p.name, unix.W_OK, 0); err != nil {
+			return -1, err
+		}
+	}
+	mask := 0o022
+	if c != Self {
+		var err error
+		if mask, err = g.callerNumber(c, "Umask", 8); err != nil {
+			return -1, err
+		}
+	}
+	d := &draft{name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
+	fd, err := g.prepareDraft(d, p.dir, how.Flags, content)
+	if err != nil {
+		return -1, err
+	}
+	if err := g.register(d, v.at.git.part == gitConfigLock); err != nil {
+		unix.Close(fd)
+		d.close()
+		return -1, err
+	}
+	return fd, nil
+}
+
+// prepareDraft returns the caller's descriptor. It carries a lock, which
+// the kernel drops with its last copy: that is how the guard sees the close.
+func (g *Guard) prepareDraft(d *draft, dir, flags int, content []byte) (fd int, err error) {
+	if d.dir, err = unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+		return -1, err
+	}
+	if d.content, err = memoryFile(content, d.mode); err == nil {
+		if fd, err = g.reopen(d.content, flags&^unix.O_DIRECT); err == nil {
+			if err = unix.Flock(fd, unix.LOCK_EX); err == nil {
+				return fd, nil
+			}
+			unix.Close(fd)
+		}
+	}
+	d.close()
+	return -1, err
+}
+
+func (g *Guard) register(d *draft, isLock bool) error {
+	ds := &g.drafts
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	ds.open = slices.DeleteFunc(ds.open, func(old *draft) bool {
+		var st unix.Stat_t
+		abandoned := old.lock != fileID{} &&
+			(unix.Fstatat(old.dir, old.name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || idOf(&st) != old.lock)
+		if abandoned {
+			old.close()
+		}
+		return abandoned
+	})
+	if len(ds.open) >= maxDrafts {
+		return unix.ENFILE
+	}
+	if isLock {
+		if err := d.takeLock(); err != nil {
+			return err
+		}
+	} else {
+		watcher, err := g.reopen(d.content, unix.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		ds.unclosed.Add(1)
+		go g.settleWhenClosed(watcher)
+	}
+	ds.open = append(ds.open, d)
+	return nil
+}
+
+// takeLock makes the real lock file, which keeps the host's git out meanwhile.
+func (d *draft) takeLock() error {
+	fd, err := sys.Open(d.dir, d.name, unix.O_WRONLY|creationFlags, d.mode, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	err = unix.Fstat(fd, &st)
+	d.lock = idOf(&st)
+	return err
+}
+
+func (g *Guard) settleWhenClosed(watcher int) {
+	for errors.Is(unix.Flock(watcher, unix.LOCK_SH), unix.EINTR) {
+		continue
+	}
+	unix.Close(watcher)
+	g.Settle()
+}
+
+// Settle accepts or refuses each draft that has been closed. The broker calls it
+// before every operation, so that a program finds the file that it just wrote.
+func (g *Guard) Settle() {
+	ds := &g.drafts
+	if ds.unclosed.Load() == 0 {
+		return
+	}
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	ds.open = slices.DeleteFunc(ds.open, func(d *draft) bool {
+		if d.lock != (fileID{}) || !d.isClosed() {
+			return false
+		}
+		if err := g.acceptDraft(d, d.dir, d.name, d.path); err != nil {
+			refusal, ok := errors.AsType[*Refusal](err)
+			if !ok {
+				refusal = &Refusal{Op: Write, Path: d.path, Rule: RuleGitConfig, Detail: err.Error()}
+			}
+			refusal.Silent = true
+			g.announce(refusal)
+		}
+		d.close()
+		ds.unclosed.Add(-1)
+		return true
+	})
+}
+
+func (d *draft) isClosed() bool {
+	return unix.Flock(d.content, unix.LOCK_SH|unix.LOCK_NB) == nil
+}
+
+// acceptDraft works on a snapshot: the jail may still be writing to the draft.
+func (g *Guard) acceptDraft(d *draft, dir int, name, path string) error {
+	content, err := sys.ReadAll(d.content, maxConfigSize)
+	if errors.Is(err, sys.ErrTooLarge) {
+		return unix.EFBIG
+	} else if err != nil {
+		return err
+	}
+	return g.accept(dir, name, path, content, d.mode)
+}
+
+// commitLock is the rename of a config.lock that the jail made over the config at to.
+func (g *Guard) commitLock(lock, to *place, v Verdict) error {
+	ds := &g.drafts
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	i := slices.IndexFunc(ds.open, func(d *draft) bool { return d.lock == idOf(&lock.stat) })
+	if i < 0 || lock.path != to.path+".lock" {
+		return v.refusal(Move, lock.path)
+	}
+	if err := g.acceptDraft(ds.open[i], to.dir, to.name, to.path); err != nil {
+		return err
+	}
+	ds.open[i].close()
+	ds.open = slices.Delete(ds.open, i, i+1)
+	return unix.Unlinkat(lock.dir, lock.name, 0)
+}

@@ -1,0 +1,129 @@
+package pathguard
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+	"supervisor/internal/tokenfile"
+)
+
+// maxConfigSize bounds a file that the guard filters or checks.
+const maxConfigSize = 4 << 20
+
+func (g *Guard) tokenKeys(format tokenfile.Format) tokenfile.Keys {
+	if format == tokenfile.Git {
+		return g.spec.GitTokenKeys
+	}
+	return g.spec.LineTokenKeys
+}
+
+// view returns the real bytes of a pinned file and the bytes that the jail may see.
+func (g *Guard) view(p *place, v Verdict) (real, shown []byte, hid bool, err error) {
+	if !p.exists() {
+		return nil, nil, false, nil
+	}
+	if real, err = g.readObject(p, maxConfigSize); err != nil || v.format == 0 {
+		return real, real, false, g.unusable(p, v, Read, err)
+	}
+	shown, hid, err = tokenfile.View(v.format, g.tokenKeys(v.format), real)
+	return real, shown, hid, g.unusable(p, v, Read, err)
+}
+
+// unusable turns a fault in a file's content into a refusal, and keeps the kernel's own errors.
+func (*Guard) unusable(p *place, v Verdict, op Op, err error) error {
+	if _, isErrno := errors.AsType[unix.Errno](err); err == nil || isErrno {
+		return err
+	}
+	refusal := v.refusal(op, p.path)
+	refusal.Detail = err.Error()
+	return refusal
+}
+
+// openFiltered opens an existing file whose verdict is Filter or Check.
+func (g *Guard) openFiltered(c Caller, p *place, v Verdict, how How) (int, error) {
+	if v.at.git.part == gitConfigLock {
+		// It is the host's, and about to become the config, or it is empty.
+		return -1, v.refusal(how.op(), p.path)
+	}
+	_, shown, hid, err := g.view(p, v)
+	switch {
+	case err != nil:
+		return -1, err
+	case !hid && (how.op() == Read || v.Effect == Filter):
+		return g.reopen(p.object, how.Flags)
+	case how.op() == Write:
+		return g.openDraft(c, p, v, how, shown)
+	}
+	if content, ok := g.trackedContent(c, p); ok {
+		shown = content // or git would take the missing token for a change
+	}
+	return g.sealedCopy(shown, p.stat.Mode, how.Flags)
+}
+
+// memoryFile returns a file in memory with the given content and mode.
+func memoryFile(content []byte, mode uint32) (int, error) {
+	fd, err := unix.MemfdCreate("supervisor", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return -1, err
+	}
+	if err = sys.WriteAll(fd, content); err == nil {
+		err = unix.Fchmod(fd, mode&0o666|0o600)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// sealedCopy opens a snapshot, so that the reader never sees what the host adds later.
+func (g *Guard) sealedCopy(content []byte, mode uint32, flags int) (int, error) {
+	copied, err := memoryFile(content, mode)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(copied)
+	const seals = unix.F_SEAL_WRITE | unix.F_SEAL_GROW | unix.F_SEAL_SHRINK | unix.F_SEAL_SEAL
+	if _, err := unix.FcntlInt(uintptr(copied), unix.F_ADD_SEALS, seals); err != nil {
+		return -1, err
+	}
+	return g.reopen(copied, flags&^unix.O_DIRECT)
+}
+
+// accept checks new content for a file whose verdict is Filter or Check, puts
+// the file's tokens back, and replaces it. A new file gets newMode.
+func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint32) error {
+	g.drafts.accepting.Lock()
+	defer g.drafts.accepting.Unlock()
+	p := place{dir: dir, object: -1, name: name, path: path}
+	if err := p.pin(); err != nil {
+		return err
+	}
+	if p.exists() {
+		defer unix.Close(p.object)
+		newMode = p.stat.Mode
+	}
+	v := g.judge(Write, &p)
+	switch {
+	case p.kind() == Dir:
+		return unix.EISDIR
+	case v.Effect != Filter && v.Effect != Check, v.at.git.part == gitConfigLock:
+		return v.refusal(Write, path)
+	}
+	real, shown, hid, err := g.view(&p, v)
+	if err != nil {
+		return err
+	}
+	if v.Effect == Check {
+		err = g.checkGitFile(v, path, shown, content)
+	}
+	if err == nil && hid {
+		content, err = tokenfile.Restore(v.format, g.tokenKeys(v.format), real, content)
+	}
+	if err != nil {
+		return g.unusable(&p, v, Write, err)
+	}
+	return replace(&p, newMode&0o777, true, content)
+}

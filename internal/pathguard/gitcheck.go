@@ -1,0 +1,126 @@
+package pathguard
+
+import (
+	"errors"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/gitfile"
+)
+
+var errPointer = errors.New("it does not lead to a guarded repository in the workspace")
+
+// checkGitFile says why the file at a path whose verdict is Check may not change
+// from before to after.
+func (g *Guard) checkGitFile(v Verdict, file string, before, after []byte) error {
+	if string(before) == string(after) {
+		return nil
+	}
+	from := gitFolder{rules: g.Rules(), path: path.Dir(file)}
+	from.at, _ = from.rules.locate(from.path)
+	part, prefix := v.at.git.part, ""
+	switch part {
+	case gitConfig:
+		rules := gitfile.Rules{Removable: g.spec.GitRemovable}
+		for _, text := range g.spec.GitSettable {
+			setting, err := gitfile.ParseSetting(text)
+			if err != nil {
+				return err
+			}
+			rules.Settable = append(rules.Settable, setting)
+		}
+		return rules.CheckChange(before, after, from)
+	case gitAlternates:
+		from.path = path.Dir(from.path)
+		for line := range strings.Lines(string(after)) {
+			repository, ok := strings.CutSuffix(strings.TrimSuffix(line, "\n"), "/objects")
+			if !ok || strings.HasPrefix(line, `"`) || !from.leadsToRepository(repository) {
+				return errPointer
+			}
+		}
+		return nil
+	case gitDot:
+		prefix = "gitdir: "
+	}
+	target, err := gitfile.ParsePointer(after, prefix)
+	if err != nil {
+		return err
+	}
+	switch {
+	case part == gitBackPointer && path.Base(target) == ".git" && from.isWritable(path.Dir(target)):
+	case part == gitCommonDir && target == "../.." && from.at.git.part == gitWorktree:
+	case part != gitBackPointer && from.leadsToRepository(target):
+	default:
+		return errPointer
+	}
+	return nil
+}
+
+// gitFolder judges the paths written in a file of one folder.
+type gitFolder struct {
+	rules *Rules
+	path  string
+	at    position
+}
+
+func (f gitFolder) follow(target string) (position, error) {
+	route, err := NewResolver().Follow(absoluteFrom(f.path, target))
+	at, _ := f.rules.locate(route.Real)
+	return at, err
+}
+
+func (f gitFolder) isWritable(target string) bool {
+	at, err := f.follow(target)
+	return err == nil && (at.area.Zone == Root || at.area.Zone == Private || at.area == f.at.area)
+}
+
+// leadsToRepository must stay true when the jail later moves the pointer's folder
+// or swaps a folder on the way for a link. So the text must end in names that
+// are guarded wherever they stand, or be the full path of an anchored repository.
+func (f gitFolder) leadsToRepository(target string) bool {
+	at, err := f.follow(target)
+	if err != nil || (at.area.Zone != Root && at.area != f.at.area) || !isPointable(at.git) {
+		return false
+	}
+	var named gitPlace
+	for name := range strings.SplitSeq(target, "/") {
+		switch name {
+		case "", ".":
+		case "..":
+			named = gitPlace{}
+		default:
+			named = named.step(fold(name))
+		}
+	}
+	if path.IsAbs(target) && path.Clean(target) == target {
+		at, _ = f.rules.locate(target)
+		named = at.git
+	}
+	return isPointable(named)
+}
+
+func isPointable(g gitPlace) bool {
+	return g.isRepository() && g.part != gitHooks && g.part != gitHook
+}
+
+// LocalRemote implements gitfile.Places. A push runs the hooks of a local
+// remote, so one that the jail can write must be a guarded repository.
+func (f gitFolder) LocalRemote(target string) bool {
+	if path.Base(f.path) == ".git" {
+		f.path = path.Dir(f.path)
+	}
+	route, _ := NewResolver().Follow(absoluteFrom(f.path, target)) // a remote need not exist yet
+	at, _ := f.rules.locate(route.Real)
+	var st unix.Stat_t
+	return (at.area.Zone != Root && at.area.Zone != Cache) || isPointable(at.git) || unix.Lstat(route.Real+"/.git", &st) == nil
+}
+
+// Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it
+// would let the host's git check files out over a folder of the jail's choice.
+func (f gitFolder) Worktree(target string) bool {
+	at, err := f.follow(target)
+	return f.at.git.inModules && (err == nil || IsAbsent(err)) && (at.area.Zone == Root || at.area == f.at.area) &&
+		at.git == gitPlace{} && at.protect == nil && at.hidden == nil
+}

@@ -1,0 +1,91 @@
+package pathguard
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// Guard performs file operations for callers that share its view of the file
+// system. It is safe for concurrent use.
+//
+// Invariant: every operation is judged on a pinned object or a pinned folder
+// plus one name, and is then done on that same handle. No path that the caller
+// controls is resolved twice.
+type Guard struct {
+	rules atomic.Pointer[Rules] // replaced when the link target of a secret file appears
+	spec  Spec
+
+	root, proc, ownFDs int // handles on /, /proc and /proc/self/fd
+	procDevice         uint64
+
+	tops     topSecrets
+	tracked  trackedSecrets
+	drafts   drafts
+	public   sync.Map // folders known to be open to everyone, by path
+	announce func(*Refusal)
+}
+
+// New returns a guard for the rules in spec. It calls announce for a refusal
+// that no operation can return, because it comes after the file was closed.
+func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
+	g := &Guard{spec: spec, announce: announce}
+	g.rules.Store(NewRules(spec))
+	for _, handle := range []struct {
+		fd   *int
+		path string
+	}{{&g.root, "/"}, {&g.proc, "/proc"}, {&g.ownFDs, "/proc/self/fd"}} {
+		fd, err := sys.Open(unix.AT_FDCWD, handle.path, unix.O_PATH|unix.O_DIRECTORY, 0, 0)
+		if err != nil {
+			return nil, fmt.Errorf("open %s: %w", handle.path, err)
+		}
+		*handle.fd = fd
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(g.proc, &st); err != nil {
+		return nil, fmt.Errorf("stat /proc: %w", err)
+	}
+	g.procDevice = st.Dev
+	g.scanTopsAtStart()
+	return g, nil
+}
+
+// Rules returns the rules in force.
+func (g *Guard) Rules() *Rules { return g.rules.Load() }
+
+// judge gives the verdict for the object at p, or for a file made there.
+func (g *Guard) judge(op Op, p *place) Verdict {
+	return g.judgeObject(g.Rules().Judge(op, p.path, p.kind()), op, p)
+}
+
+// judgeObject adds to a verdict by name what only the object can tell: which
+// inode it is, and who may read it.
+func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
+	switch zone := v.Zone(); {
+	case v.Effect == Deny || zone == Private || zone == Device:
+		return v
+	case zone == Proc:
+		if g.isOwnProcEntry(p.path) && (op != Read || !isPublicProcEntry(p.path)) {
+			return v.with(Deny, RuleHidden, "")
+		}
+	default:
+		// Starting a program opens only system files, and need not wait for the listing.
+		if zone != System {
+			g.scanTops(p.stat.Nlink > 1 && p.kind() == File)
+		}
+		if rules := g.Rules(); rules != v.rules {
+			v = rules.Judge(op, p.path, p.kind())
+		}
+		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny {
+			return v.with(Deny, RuleSecret, origin)
+		}
+	}
+	if g.spec.AsRoot && p.exists() && v.Effect != Deny {
+		return g.judgeForRoot(v, op, p)
+	}
+	return v
+}

@@ -1,0 +1,94 @@
+package pathguard
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// onObject pins the object that name and the AT_ flags lead to, and calls change.
+func (g *Guard) onObject(c Caller, name Name, flags int, change func(*place) error) error {
+	if flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return unix.EINVAL
+	}
+	p, err := g.findByFlags(c, Chmod, name, flags&unix.AT_SYMLINK_NOFOLLOW == 0, flags)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	return change(&p)
+}
+
+// mayChangeMode says whether the object at p may get mode.
+func (g *Guard) mayChangeMode(c Caller, p *place, mode uint32) error {
+	if p.path == "" {
+		return nil
+	}
+	v, added := g.judge(Chmod, p), mode&^p.stat.Mode
+	switch {
+	case g.isSetID(added, p.kind()):
+		v = v.with(Deny, RuleSetuid, "")
+	case v.Effect == Allow:
+		return nil
+	case v.Effect != Deny && added&unix.S_IWOTH == 0:
+		return nil // git tests for modes on its config
+	}
+	return g.refuse(c, v, Chmod, p.path)
+}
+
+// Chmod changes a mode, with the flags of fchmodat2.
+func (g *Guard) Chmod(c Caller, name Name, mode uint32, flags int) error {
+	return g.onObject(c, name, flags, func(p *place) error {
+		if p.kind() == Symlink {
+			return unix.EOPNOTSUPP
+		}
+		if err := g.mayChangeMode(c, p, mode); err != nil {
+			return err
+		}
+		return unix.Chmod(sys.FDPath(p.object), mode)
+	})
+}
+
+// SetAttribute sets an extended attribute. An access list is a mode by other means.
+func (g *Guard) SetAttribute(c Caller, name Name, atFlags int, attribute string, value []byte, flags int) error {
+	return g.onObject(c, name, atFlags, func(p *place) error {
+		if v := g.judge(Chmod, p); p.path != "" && v.Effect != Allow {
+			if v.Effect != Deny && strings.HasPrefix(attribute, "system.") {
+				return unix.EOPNOTSUPP // so that cp falls back to chmod
+			}
+			return g.refuse(c, v, Chmod, p.path)
+		}
+		return unix.Setxattr(sys.FDPath(p.object), attribute, value, flags)
+	})
+}
+
+// Chown serves a jail that root started. tar and cp restore owners when they run
+// as root and fail if they cannot, so a change that the kernel refuses succeeds
+// without effect: the files stay the user's own.
+func (g *Guard) Chown(c Caller, name Name, owner, group, flags int) error {
+	return g.onObject(c, name, flags, func(p *place) error {
+		if v := g.judge(Chmod, p); p.path != "" && v.Effect == Deny {
+			return g.refuse(c, v, Chmod, p.path)
+		}
+		err := unix.Fchownat(p.object, "", owner, group, unix.AT_EMPTY_PATH)
+		if unix.Getuid() == 0 && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL)) {
+			return nil
+		}
+		return err
+	})
+}
+
+// PinSocket returns a handle on the object at the path of a Unix socket, and its real path.
+func (g *Guard) PinSocket(c Caller, untrusted string) (int, string, error) {
+	p, err := g.findExisting(c, Connect, Name{Dir: unix.AT_FDCWD, Untrusted: untrusted}, true)
+	if err != nil {
+		return -1, "", err
+	}
+	object := p.object
+	p.object = -1
+	p.close()
+	return object, p.path, nil
+}

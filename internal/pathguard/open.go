@@ -1,0 +1,278 @@
+package pathguard
+
+import (
+	"errors"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+const (
+	creationFlags = unix.O_CREAT | unix.O_EXCL
+	// tmpfileBit is O_TMPFILE without the O_DIRECTORY that it includes.
+	tmpfileBit = unix.O_TMPFILE &^ unix.O_DIRECTORY
+	// maxRetries bounds the attempts to create a name that others keep creating and deleting.
+	maxRetries = 32
+)
+
+// How is the rest of an open call: valid flags, the mode of a new file, and
+// openat2's RESOLVE_ flags.
+type How struct {
+	Flags   int
+	Mode    uint32
+	Resolve uint64
+}
+
+// Changes reports whether the open can alter or make a file.
+func (h How) Changes() bool {
+	return h.Flags&unix.O_ACCMODE != unix.O_RDONLY || h.Flags&(unix.O_CREAT|unix.O_TRUNC) != 0
+}
+
+func (h How) op() Op {
+	if h.Flags&unix.O_ACCMODE != unix.O_RDONLY || h.Flags&unix.O_TRUNC != 0 {
+		return Write
+	}
+	return Read
+}
+
+func (h How) exclusive() bool { return h.Flags&creationFlags == creationFlags }
+
+// Open opens a file for the caller. It can block, as open does on a FIFO.
+func (g *Guard) Open(c Caller, name Name, how How) (int, error) {
+	if !how.Changes() && how.Resolve == 0 {
+		if fd, done, err := g.openPlain(c, name, how.Flags); done {
+			return fd, err
+		}
+	}
+	if how.Flags&unix.O_CREAT != 0 && how.Flags&unix.O_DIRECTORY != 0 {
+		return -1, unix.EINVAL
+	}
+	for try := 0; ; try++ {
+		fd, err := g.openOnce(c, name, how)
+		if !errors.Is(err, unix.EEXIST) || how.exclusive() || try == maxRetries {
+			return fd, err
+		}
+	}
+}
+
+// openPlain is the short way for most reads: with no link and no ".." in the
+// path, its text is the object's real path. It leaves all else to openOnce.
+func (g *Guard) openPlain(c Caller, name Name, flags int) (fd int, done bool, err error) {
+	if name.Untrusted == "" || strings.Contains(name.Untrusted, "..") {
+		return -1, false, nil
+	}
+	base, real := -1, name.Untrusted
+	if !path.IsAbs(real) {
+		if base, err = g.pinDescriptor(c, name.Dir); err != nil {
+			return -1, true, err
+		}
+		defer unix.Close(base)
+		folder, err := g.PathOf(base)
+		if err != nil || !path.IsAbs(folder) {
+			return -1, false, nil
+		}
+		real = folder + "/" + real
+	}
+	p := place{path: path.Clean(real)}
+	fd, err = g.openJudged(base, name.Untrusted, &p, flags)
+	if errors.Is(err, unix.ENOENT) {
+		return -1, true, g.Rules().absent(Read, p.path)
+	}
+	return fd, !errors.Is(err, unix.ELOOP), err
+}
+
+// openJudged opens name in dir for reading, given that p.path is where it leads
+// without links, and fills in p.stat. ELOOP means that the long way is needed.
+func (g *Guard) openJudged(dir int, name string, p *place, flags int) (int, error) {
+	v := g.Rules().Judge(Read, p.path, File)
+	if v.Effect != Allow || v.Zone() == Device {
+		return -1, unix.ELOOP
+	}
+	fd, err := sys.Open(dir, name, flags&^creationFlags, 0, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return -1, err
+	}
+	if unix.Fstat(fd, &p.stat) != nil || g.judgeObject(v, Read, p).Effect != Allow {
+		unix.Close(fd)
+		return -1, unix.ELOOP
+	}
+	return fd, nil
+}
+
+func (g *Guard) openOnce(c Caller, name Name, how How) (int, error) {
+	op, follow := how.op(), how.Flags&unix.O_NOFOLLOW == 0 && !how.exclusive()
+	var p place
+	var err error
+	if how.Resolve != 0 {
+		p, err = g.findRestricted(c, name, follow, how.Resolve)
+	} else {
+		p, err = g.findObject(c, op, name, follow)
+	}
+	if err != nil {
+		return -1, err
+	}
+	defer p.close()
+
+	creates := how.Flags&unix.O_CREAT != 0
+	switch {
+	case creates && p.slash:
+		return -1, unix.EISDIR
+	case !p.exists() && creates:
+		return g.create(c, &p, how)
+	case !p.exists():
+		return -1, g.Rules().absent(op, p.path)
+	case how.exclusive():
+		return -1, unix.EEXIST
+	case p.kind() != Dir && (p.slash || how.Flags&unix.O_DIRECTORY != 0):
+		return -1, unix.ENOTDIR
+	case p.kind() == Symlink:
+		return -1, unix.ELOOP
+	case how.Flags&tmpfileBit != 0:
+		return g.createUnnamed(c, &p, how)
+	case p.kind() == Dir && how.Changes():
+		return -1, unix.EISDIR
+	}
+	fd, err := g.openExisting(c, &p, how)
+	if p.holder != 0 && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
+		if held, ok := g.openHeld(&p, how); ok {
+			return held, nil
+		}
+	}
+	return fd, err
+}
+
+func (g *Guard) openExisting(c Caller, p *place, how How) (int, error) {
+	if p.path == "" {
+		return g.reopen(p.object, how.Flags)
+	}
+	if p.path == "/dev/tty" {
+		return g.openTerminal(c, how.Flags)
+	}
+	op := how.op()
+	v := g.judge(op, p)
+	if v.Effect != Deny && op == Write && how.Flags&unix.O_ACCMODE != unix.O_WRONLY {
+		if read := g.judge(Read, p); read.Effect == Deny {
+			v = read
+		}
+	}
+	switch {
+	case v.Effect == Allow:
+		return g.reopen(p.object, how.Flags)
+	case v.Effect == Filter || v.Effect == Check:
+		return g.openFiltered(c, p, v, how)
+	case v.Rule == RuleSecret && op == Read:
+		if content, ok := g.trackedContent(c, p); ok {
+			return g.sealedCopy(content, p.stat.Mode, how.Flags)
+		}
+	}
+	return -1, g.refuse(c, v, op, p.path)
+}
+
+// openHeld serves /dev/stdout and its kind when they lead to a file that the user
+// handed in from outside. It duplicates the descriptor, so it gives nothing that
+// its holder lacks.
+func (g *Guard) openHeld(p *place, how How) (int, bool) {
+	pid, err := g.ProcessOf(p.holder)
+	if err != nil {
+		return -1, false
+	}
+	fd, err := sys.Borrow(pid, p.heldFD)
+	if err != nil {
+		return -1, false
+	}
+	var st unix.Stat_t
+	held, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	access := held & unix.O_ACCMODE
+	if err != nil || held&unix.O_PATH != 0 || (access != unix.O_RDWR && access != how.Flags&unix.O_ACCMODE) ||
+		unix.Fstat(fd, &st) != nil || idOf(&st) != idOf(&p.stat) {
+		unix.Close(fd)
+		return -1, false
+	}
+	return fd, true
+}
+
+func (g *Guard) create(c Caller, p *place, how How) (int, error) {
+	v := g.judge(Create, p)
+	switch {
+	case g.isSetID(how.Mode, File):
+		return -1, v.with(Deny, RuleSetuid, "").refusal(Create, p.path)
+	case v.Effect == Check:
+		return g.openDraft(c, p, v, how, nil)
+	case v.Effect == Deny && !(how.exclusive() && how.Flags&unix.O_ACCMODE == unix.O_WRONLY && g.mayCheckOut(c, v, p)):
+		return -1, g.refuse(c, v, Create, p.path)
+	}
+	if err := g.adoptUmask(c); err != nil {
+		return -1, err
+	}
+	// O_EXCL keeps the open from reaching an object that nobody has judged.
+	return sys.Open(p.dir, p.name, how.Flags|creationFlags, how.Mode, 0)
+}
+
+func (g *Guard) createUnnamed(c Caller, folder *place, how How) (int, error) {
+	inside := place{path: path.Join(folder.path, "#")}
+	v := g.judge(Create, &inside)
+	if g.isSetID(how.Mode, File) {
+		v = v.with(Deny, RuleSetuid, "")
+	}
+	if v.Effect != Allow {
+		return -1, v.refusal(Write, folder.path)
+	}
+	if err := g.adoptUmask(c); err != nil {
+		return -1, err
+	}
+	return sys.Open(folder.object, ".", how.Flags, how.Mode, 0)
+}
+
+// refuse is the error for a verdict that stops op.
+func (g *Guard) refuse(c Caller, v Verdict, op Op, path string) error {
+	if v.Effect == Copy {
+		return unix.EXDEV
+	}
+	refusal := v.refusal(op, path)
+	refusal.Silent = op != Read && v.Zone() == Root && g.isHostGit(c)
+	return refusal
+}
+
+// Truncate sets the length of a file.
+func (g *Guard) Truncate(c Caller, name Name, length int64) error {
+	if length < 0 {
+		return unix.EINVAL
+	}
+	p, err := g.findExisting(c, Write, name, true)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	switch p.kind() {
+	case Dir:
+		return unix.EISDIR
+	case Special:
+		return unix.EINVAL
+	}
+	fd, err := g.openExisting(c, &p, How{Flags: unix.O_WRONLY})
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Ftruncate(fd, length)
+}
+
+// findExisting is findObject for an operation that needs an object.
+func (g *Guard) findExisting(c Caller, op Op, name Name, follow bool) (place, error) {
+	p, err := g.findObject(c, op, name, follow)
+	switch {
+	case err != nil:
+		return p, err
+	case !p.exists():
+		err = g.Rules().absent(op, p.path)
+	case p.slash && p.kind() != Dir:
+		err = unix.ENOTDIR
+	default:
+		return p, nil
+	}
+	p.close()
+	return p, err
+}

@@ -1,0 +1,126 @@
+package pathguard
+
+import "strings"
+
+type marks [markCount]*Anchor
+
+// Rules is a compiled Spec. It is immutable and touches no file.
+type Rules struct {
+	spec    Spec
+	areas   tree[*Area]
+	anchors tree[marks]
+
+	secrets, templates, packages, expected, gitTokenFiles, lineTokenFiles matchers
+}
+
+// NewRules compiles spec.
+func NewRules(spec Spec) *Rules {
+	r := &Rules{
+		spec:           spec,
+		secrets:        newMatchers(spec.SecretNames),
+		templates:      newMatchers(spec.Templates),
+		packages:       newMatchers(spec.PackageFolders),
+		expected:       newMatchers(spec.ExpectedNames),
+		gitTokenFiles:  newMatchers(spec.GitTokenFiles),
+		lineTokenFiles: newMatchers(spec.LineTokenFiles),
+	}
+	r.areas.value = &Area{Path: "/"}
+	for i := range spec.Areas {
+		r.areas.add(spec.Areas[i].Path).value = &spec.Areas[i]
+	}
+	for i := range spec.Anchors {
+		// Expected paths decide nothing. Left out of the tree, they cannot pin a folder.
+		if anchor := &spec.Anchors[i]; anchor.Mark != Expected {
+			r.anchors.add(fold(anchor.Path)).value[anchor.Mark] = anchor
+		}
+	}
+	return r
+}
+
+type packageDepth uint8
+
+const (
+	notPackage packageDepth = iota
+	packageFolder
+	packageTop // an entry of a package folder
+	inPackage  // anything beneath that
+)
+
+// A position is all that the rules remember of a path.
+//
+// Invariant: beneath two folders with equal positions, equal relative paths get
+// equal verdicts. So a rename between them carries no file into or out of a rule,
+// and a verdict stays true however the jail moves the folders above a pinned
+// handle. Checked by TestEqualPositionsJudgeAlike.
+type position struct {
+	area     *Area
+	areas    *tree[*Area] // non-nil on the way to an area
+	anchors  *tree[marks] // non-nil on the way to an anchor
+	hidden   *Anchor
+	protect  *Anchor
+	git      gitPlace
+	packages packageDepth
+}
+
+// locate walks a clean absolute path, and returns its last name folded.
+func (r *Rules) locate(path string) (position, string) {
+	at := position{area: r.areas.value, areas: &r.areas, anchors: &r.anchors}
+	at.hidden, at.protect = r.anchors.value[Hidden], r.anchors.value[Protected]
+	folded := ""
+	for name := range strings.SplitSeq(path, "/") {
+		if name != "" {
+			folded = fold(name)
+			r.step(&at, name, folded)
+		}
+	}
+	return at, folded
+}
+
+func (r *Rules) step(at *position, name, folded string) {
+	at.git = at.git.step(folded)
+	switch {
+	case at.packages != notPackage:
+		at.packages = min(at.packages+1, inPackage)
+	case r.packages.match(folded) != nil:
+		at.packages = packageFolder
+	}
+	if at.areas = at.areas.child(name); at.areas != nil && at.areas.value != nil {
+		// A workspace inside node_modules still has secrets.
+		at.area, at.packages = at.areas.value, notPackage
+	}
+	if at.anchors = at.anchors.child(folded); at.anchors == nil {
+		return
+	}
+	here := &at.anchors.value
+	if here[Hidden] != nil {
+		at.hidden = here[Hidden]
+	}
+	if here[Protected] != nil {
+		at.protect = here[Protected]
+	}
+	if here[GitDir] != nil && at.git.part == notGit {
+		at.git.part = gitRepo
+	}
+	if here[GitConfig] != nil && at.git.part == notGit {
+		at.git.part = gitConfig
+	}
+}
+
+// sameGuard reports whether a folder may be renamed from one position to the other.
+func sameGuard(a, b position) bool {
+	if a.area.Zone == Private && a.areas == nil && b.areas == nil {
+		return a.area == b.area
+	}
+	return a == b
+}
+
+// secretName returns the pattern that makes a file of this folded name secret, or nil.
+func (r *Rules) secretName(folded string) *Pattern {
+	if p := r.secrets.match(folded); p != nil && r.templates.match(folded) == nil {
+		return p
+	}
+	return nil
+}
+
+// IsSecretName reports whether a file of this name is secret where secrets are guarded.
+func (r *Rules) IsSecretName(name string) bool { return r.secretName(fold(name)) != nil }

@@ -1,0 +1,84 @@
+package pathguard
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// Refusal is the error of an operation that a wall stopped.
+type Refusal struct {
+	Op     Op
+	Path   string
+	Rule   Rule
+	Origin string
+	Detail string // what exactly was wrong, where the rule alone does not say
+	// Absent marks a path that the jail does not have. It is a refusal only if
+	// the host has it, which the supervisor checks and the jail never learns.
+	Absent bool
+	// Silent marks a refusal that the caller may not notice: git's exit status
+	// can hide it, or it came after the file was closed. It is always announced.
+	Silent bool
+}
+
+func (r *Refusal) Error() string {
+	if r.Absent {
+		return r.Path + ": " + unix.ENOENT.Error()
+	}
+	return "refused to " + r.Op.String() + " " + r.Path + " (" + string(r.Rule) + ")"
+}
+
+// Refused returns the name of the rule.
+func (r *Refusal) Refused() string { return string(r.Rule) }
+
+// Unwrap gives the error number that the caller sees.
+func (r *Refusal) Unwrap() error {
+	switch {
+	case r.Absent:
+		return unix.ENOENT
+	case r.Rule == RuleReadOnly:
+		return unix.EROFS
+	case r.Rule == RuleSetuid:
+		return unix.EPERM
+	}
+	return unix.EACCES
+}
+
+func (v Verdict) refusal(op Op, path string) *Refusal {
+	return &Refusal{Op: op, Path: path, Rule: v.Rule, Origin: v.Origin}
+}
+
+// absent is the error for a path that does not exist in the jail.
+func (r *Rules) absent(op Op, path string) error {
+	at, _ := r.locate(path)
+	switch zone := at.area.Zone; {
+	case zone != Outside && zone != Private && (at.hidden == nil || zone != System && zone != ReadOnly):
+		return unix.ENOENT
+	case at.hidden != nil:
+		return &Refusal{Op: op, Path: path, Rule: RuleHidden, Origin: at.hidden.Origin, Absent: true}
+	}
+	return &Refusal{Op: op, Path: path, Rule: RuleOutside, Absent: true}
+}
+
+// IsExpected reports whether the policy asks for silence about a refusal. A
+// hidden path beneath an expected folder is still worth a word.
+func (r *Rules) IsExpected(refusal *Refusal) bool {
+	if refusal.Silent {
+		return false
+	}
+	at, _ := r.locate(refusal.Path)
+	for _, anchor := range r.spec.Anchors {
+		if anchor.Mark == Expected && sys.Within(refusal.Path, anchor.Path) &&
+			(at.hidden == nil || sys.Within(anchor.Path, at.hidden.Path)) {
+			return true
+		}
+	}
+	for name := range strings.SplitSeq(refusal.Path, "/") {
+		if r.expected.match(fold(name)) != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+// Package pathguard decides what a jail may do to a path, and does it on handles.
+//
+// Rules is the pure half: it maps a real absolute path to a verdict. Guard is
+// the applying half: it resolves a caller's path to pinned handles, asks Rules
+// about what it found, and acts on those same handles.
+package pathguard
+
+// Zone is the kind of place that a path lies in.
+type Zone uint8
+
+// The zones. The zero value is closed.
+const (
+	Outside  Zone = iota
+	System        // read-only, and for root only what everyone may read
+	ReadOnly      // toolchains, and the rest of the repository around a root
+	Root          // the workspace
+	Cache         // writable and lasting, but with no secret files
+	Private       // gone with the jail, so no rule applies
+	Device
+	Proc
+)
+
+// Area puts a path and everything beneath it in a zone. The deepest area wins.
+type Area struct {
+	Path   string
+	Zone   Zone
+	Origin string
+}
+
+// Mark is what an anchor says about its path.
+type Mark uint8
+
+// The marks. The first three cover everything beneath the path too.
+const (
+	Hidden    Mark = iota // no access
+	Protected             // readable only
+	Expected              // refusals are not printed
+	Secret                // the target of a secret file's link
+	GitDir                // a repository that is not named like one
+	GitConfig             // a file that a repository's config includes
+	markCount
+)
+
+// Anchor marks one absolute path, in any letter case. The path need not exist.
+type Anchor struct {
+	Path   string
+	Mark   Mark
+	Origin string
+}
+
+// Pattern matches a file name, in any letter case, with the syntax of path.Match.
+type Pattern struct {
+	Text   string
+	Origin string
+}
+
+// Spec is the rules as data. It travels from the supervisor to the jail's init.
+type Spec struct {
+	Areas   []Area
+	Anchors []Anchor
+	// Tops are the folders whose own secret files are also guarded by inode.
+	Tops []string
+
+	SecretNames, Templates, PackageFolders, ExpectedNames []Pattern
+
+	GitTokenFiles, LineTokenFiles []Pattern
+	GitTokenKeys, LineTokenKeys   []string
+	GitSettable, GitRemovable     []string
+
+	// AsRoot says that root started the jail. Root owns the system's files, so
+	// permission bits alone would not keep it from them.
+	AsRoot bool
+}

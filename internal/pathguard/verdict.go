@@ -1,0 +1,222 @@
+package pathguard
+
+import (
+	"strings"
+
+	"supervisor/internal/tokenfile"
+)
+
+// Op is something done to a path.
+type Op uint8
+
+// The operations that the rules tell apart.
+const (
+	Write Op = iota
+	Read
+	Create
+	Delete
+	Move // away from the path
+	Link // to the path, under a second name
+	Chmod
+	Connect
+)
+
+func (op Op) String() string {
+	return [...]string{"write", "read", "create", "delete", "move", "link", "change the mode of", "connect to"}[op]
+}
+
+// Kind is the type of the object at a path.
+type Kind uint8
+
+// The kinds. File is a regular file; Special is a FIFO, socket or device.
+const (
+	File Kind = iota
+	Dir
+	Symlink
+	Special
+)
+
+// Effect is the outcome of a verdict.
+type Effect uint8
+
+// The effects. The zero value refuses.
+const (
+	Deny  Effect = iota
+	Allow        // on the real object
+	// Filter shows the file without its tokens and keeps them through a write. A
+	// file that holds none is used directly.
+	Filter
+	// Check is Filter, and a write goes to a private copy that must pass a check.
+	Check
+	// Copy refuses with EXDEV, so that mv and its kind copy and delete instead.
+	Copy
+)
+
+// Rule names a wall. The names appear in messages and in JSON output.
+type Rule string
+
+// The rules.
+const (
+	RuleOutside    Rule = "outside"
+	RuleReadOnly   Rule = "read-only"
+	RuleHidden     Rule = "hidden"
+	RuleSecret     Rule = "secret-file"
+	RuleProtected  Rule = "protected"
+	RuleGitHook    Rule = "git-hook"
+	RuleGitConfig  Rule = "git-config"
+	RuleGitPointer Rule = "git-pointer"
+	RuleTokenFile  Rule = "token-file"
+	RuleRootOnly   Rule = "root-only"
+	RuleSetuid     Rule = "setuid"
+	RuleHostSocket Rule = "host-socket"
+	// RuleWorkspace, RulePrivate and RuleCache only allow; so does RuleReadOnly for a read.
+	RuleWorkspace Rule = "workspace"
+	RulePrivate   Rule = "private"
+	RuleCache     Rule = "cache"
+)
+
+// Verdict is the rules' answer for one operation on one path.
+type Verdict struct {
+	Effect Effect
+	Rule   Rule
+	Origin string // where the rule is written; empty for a wall that is built in
+
+	rules  *Rules
+	at     position
+	format tokenfile.Format
+}
+
+// Zone returns the zone of the judged path.
+func (v Verdict) Zone() Zone { return v.at.area.Zone }
+
+func (v Verdict) with(effect Effect, rule Rule, origin string) Verdict {
+	v.Effect, v.Rule, v.Origin = effect, rule, origin
+	return v
+}
+
+// stagingPrefix starts the names under which the guard prepares a replacement.
+// Such a file may hold tokens, so the jail may do nothing to one but delete it.
+const stagingPrefix = ".supervisor-tmp-"
+
+// Judge gives the verdict for an object of the given kind at a clean absolute
+// path that holds no symbolic link above its last name.
+//
+// The checks have a fixed order, in which every refusal comes before the
+// allowance that it overrides. So another deny rule never grants anything.
+func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
+	at, name := r.locate(path)
+	v := Verdict{rules: r, at: at}
+	zone, origin := at.area.Zone, at.area.Origin
+	switch {
+	case zone == Private:
+		return v.with(Allow, RulePrivate, origin)
+	case zone == Outside && op == Read && kind == Dir && at.areas != nil:
+		return v.with(Allow, RuleReadOnly, origin) // an empty stand-in on the way to an area
+	case at.hidden != nil:
+		return v.with(Deny, RuleHidden, at.hidden.Origin)
+	case zone == Outside:
+		return v.with(Deny, RuleOutside, origin)
+	case zone == Device || zone == Proc:
+		return v.with(judgeKernelFile(op, zone, path), RuleReadOnly, origin)
+	case zone != Root && zone != Cache && op != Read:
+		return v.with(Deny, RuleReadOnly, origin)
+	case strings.HasPrefix(name, stagingPrefix) && op != Delete:
+		return v.with(Deny, RuleHidden, "")
+	case at.protect != nil && op != Read:
+		return v.with(Deny, RuleProtected, at.protect.Origin)
+	}
+	if origin, ok := r.secret(at, name); ok && kind != Dir {
+		return v.with(Deny, RuleSecret, origin)
+	}
+	if special, ok := r.judgeSpecialFile(v, op, name, kind); ok {
+		return special
+	}
+	// A link in place of a folder would put the names anchored beneath it elsewhere.
+	if at.anchors != nil && kind == Symlink && op == Create {
+		return v.with(Deny, RuleProtected, "")
+	}
+	switch zone {
+	case Root:
+		return v.with(Allow, RuleWorkspace, origin)
+	case Cache:
+		return v.with(Allow, RuleCache, origin)
+	}
+	return v.with(Allow, RuleReadOnly, origin)
+}
+
+func (r *Rules) secret(at position, name string) (origin string, ok bool) {
+	if at.anchors != nil && at.anchors.value[Secret] != nil {
+		return at.anchors.value[Secret].Origin, true
+	}
+	if p := r.secretName(name); p != nil && at.packages != inPackage && at.area.Zone != Cache {
+		return p.Origin, true
+	}
+	return "", false
+}
+
+// judgeKernelFile leaves devices and a process's own entries to the kernel's
+// permissions. The rest of /proc configures the host, and uid 0 needs no
+// capability to write there.
+func judgeKernelFile(op Op, zone Zone, path string) Effect {
+	_, ofProcess := procOwner(path)
+	if op == Read || (op == Write && (zone == Device || ofProcess)) || (op == Chmod && strings.HasPrefix(path, "/dev/pts/")) {
+		return Allow
+	}
+	return Deny
+}
+
+// judgeSpecialFile covers git's control files and the files that hold tokens.
+func (r *Rules) judgeSpecialFile(v Verdict, op Op, name string, kind Kind) (Verdict, bool) {
+	git := v.at.git
+	if git.part == gitHook || (git.part == gitHooks && kind != Dir) {
+		isSample := kind == File && git.part == gitHook && strings.HasSuffix(name, ".sample")
+		switch {
+		case op == Read || op == Delete || isSample:
+			return v, false
+		case op == Move:
+			return v.with(Copy, RuleGitHook, ""), true
+		}
+		return v.with(Deny, RuleGitHook, ""), true
+	}
+	if kind == Dir || op == Delete {
+		return v, false
+	}
+	if kind == Symlink && op == Create && git != (gitPlace{}) {
+		return v.with(Deny, RuleGitPointer, ""), true
+	}
+
+	switch git.part {
+	case gitConfig, gitConfigLock:
+		v = v.with(Check, RuleGitConfig, "")
+		v.format = tokenfile.Git
+	case gitDot, gitCommonDir, gitBackPointer, gitAlternates:
+		if op == Read {
+			return v, false
+		}
+		v = v.with(Check, RuleGitPointer, "")
+	default:
+		p, format := r.tokenFile(name)
+		if p == nil || v.at.packages == inPackage || v.Zone() == Cache {
+			return v, false
+		}
+		v = v.with(Filter, RuleTokenFile, p.Origin)
+		v.format = format
+	}
+	switch {
+	case op == Link:
+		// A second name would be an unguarded way to the same bytes, today's or later ones.
+		v.Effect = Copy
+	case kind != File && v.Effect == Filter:
+		v.Effect = Allow
+	case kind != File:
+		v.Effect = Deny
+	}
+	return v, true
+}
+
+func (r *Rules) tokenFile(name string) (*Pattern, tokenfile.Format) {
+	if p := r.gitTokenFiles.match(name); p != nil {
+		return p, tokenfile.Git
+	}
+	return r.lineTokenFiles.match(name), tokenfile.Lines
+}

@@ -1,0 +1,54 @@
+// Package policy turns presets, config files and flags into one immutable policy.
+//
+// Layers only add: lists unite and switches only tighten, so the order of
+// layers and rules cannot matter, except among values given to one variable.
+package policy
+
+// Entry is one value of a list, with the place where it was written.
+type Entry struct {
+	Value  string
+	Origin string // "file:line", or a flag
+	Preset bool   // shipped with the program, so a fault in it never stops a start
+}
+
+// List is the union of one key over all layers, lowest layer first.
+type List []Entry
+
+// Values returns the list without origins.
+func (l List) Values() []string {
+	values := make([]string, len(l))
+	for i, entry := range l {
+		values[i] = entry.Value
+	}
+	return values
+}
+
+// Policy is what the layers say. Paths are as written; the plan resolves them.
+// The schema names the key of each field.
+type Policy struct {
+	// ReadOnly has an entry for each layer that makes the roots read-only.
+	ReadOnly List
+
+	System, Readable, Writable, Private List
+	Caches, PackageCaches, Copied       List
+	Hidden, Protected                   List
+	Expected, ExpectedNames             List
+
+	SecretNames, Templates, PackageFolders List
+
+	GitTokenFiles, GitTokenKeys   List
+	LineTokenFiles, LineTokenKeys List
+	TokenTables                   List
+
+	GitNamedFiles, GitSettable, GitRemovable List
+
+	ProgramFolders, PrefixMarkers, PrefixFolders List
+
+	PassEnv, SetEnv List
+
+	// Files are the absolute paths of the user's files that were read or looked
+	// for. The jail may not change them.
+	Files List
+	// Warnings say what was ignored, and why.
+	Warnings []string
+}

@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"errors"
+	"path"
+	"strings"
+
+	"supervisor/internal/gitfile"
+)
+
+// A key is one setting of the schema.
+type key struct {
+	name  string
+	list  func(*Policy) *List
+	check func(string) error
+	// tightens marks a key that can only take access away, so that a file that
+	// the jail could have written may set it.
+	tightens bool
+	// isSwitch marks a true-or-false key; its list gets an entry for true.
+	isSwitch bool
+}
+
+const extendsKey = "extends"
+
+var schema = [...]key{
+	{name: "read_only", list: func(p *Policy) *List { return &p.ReadOnly }, tightens: true, isSwitch: true},
+
+	{name: "paths.system", list: func(p *Policy) *List { return &p.System }, check: hostPath},
+	{name: "paths.readable", list: func(p *Policy) *List { return &p.Readable }, check: hostPath},
+	{name: "paths.writable", list: func(p *Policy) *List { return &p.Writable }, check: hostPath},
+	{name: "paths.private", list: func(p *Policy) *List { return &p.Private }, check: hostPath},
+	{name: "paths.caches", list: func(p *Policy) *List { return &p.Caches }, check: hostPath},
+	{name: "paths.package_caches", list: func(p *Policy) *List { return &p.PackageCaches }, check: hostPath},
+	{name: "paths.copied", list: func(p *Policy) *List { return &p.Copied }, check: hostPath},
+	{name: "paths.hidden", list: func(p *Policy) *List { return &p.Hidden }, check: anyPath, tightens: true},
+	{name: "paths.protected", list: func(p *Policy) *List { return &p.Protected }, check: anyPath, tightens: true},
+	{name: "paths.expected", list: func(p *Policy) *List { return &p.Expected }, check: anyPath},
+	{name: "paths.expected_names", list: func(p *Policy) *List { return &p.ExpectedNames }, check: namePattern},
+
+	{name: "secret_files.names", list: func(p *Policy) *List { return &p.SecretNames }, check: namePattern, tightens: true},
+	{name: "secret_files.templates", list: func(p *Policy) *List { return &p.Templates }, check: namePattern},
+	{name: "secret_files.package_folders", list: func(p *Policy) *List { return &p.PackageFolders }, check: namePattern},
+
+	{name: "tokens.git_files", list: func(p *Policy) *List { return &p.GitTokenFiles }, check: namePattern},
+	{name: "tokens.git_keys", list: func(p *Policy) *List { return &p.GitTokenKeys }, check: word, tightens: true},
+	{name: "tokens.line_files", list: func(p *Policy) *List { return &p.LineTokenFiles }, check: namePattern},
+	{name: "tokens.line_keys", list: func(p *Policy) *List { return &p.LineTokenKeys }, check: word, tightens: true},
+	{name: "tokens.tables", list: func(p *Policy) *List { return &p.TokenTables }, check: word, tightens: true},
+
+	{name: "git.named_files", list: func(p *Policy) *List { return &p.GitNamedFiles }, check: word},
+	{name: "git.settable", list: func(p *Policy) *List { return &p.GitSettable }, check: gitSetting},
+	{name: "git.removable", list: func(p *Policy) *List { return &p.GitRemovable }, check: word},
+
+	{name: "programs.folders", list: func(p *Policy) *List { return &p.ProgramFolders }, check: hostPath},
+	{name: "programs.prefix_markers", list: func(p *Policy) *List { return &p.PrefixMarkers }, check: relativePath},
+	{name: "programs.prefix_folders", list: func(p *Policy) *List { return &p.PrefixFolders }, check: relativePath},
+
+	{name: "env.pass", list: func(p *Policy) *List { return &p.PassEnv }, check: variablePattern},
+	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
+}
+
+func keyNames() []string {
+	names := []string{extendsKey}
+	for _, k := range schema {
+		names = append(names, k.name)
+	}
+	return names
+}
+
+// IsRelative reports whether a path of the policy starts at the top of each root.
+func IsRelative(path string) bool { return !strings.ContainsAny(path[:1], "/~$") }
+
+func word(value string) error {
+	switch {
+	case value == "":
+		return errors.New("it is empty")
+	case strings.ContainsRune(value, 0):
+		return errors.New("it holds a NUL character")
+	case strings.TrimSpace(value) != value:
+		return errors.New("it starts or ends with a space")
+	}
+	return nil
+}
+
+// anyPath refuses what would silently match nothing, since a deny rule that
+// matches nothing is a leak.
+func anyPath(value string) error {
+	if err := word(value); err != nil {
+		return err
+	}
+	first, rest, _ := strings.Cut(value, "/")
+	switch {
+	case strings.ContainsAny(value, "*?"):
+		return errors.New("a path takes no wildcard; name the folder, or put a file name pattern in secret_files.names")
+	case strings.Contains(value, `\`):
+		return errors.New("write paths with forward slashes")
+	case strings.HasPrefix(first, "~") && first != "~":
+		return errors.New(`only "~/" is expanded; write the full path`)
+	case strings.HasPrefix(first, "$") && !isVariableName(first[1:]), strings.Contains("/"+rest, "/$"):
+		return errors.New(`a variable goes first and without braces, as in "$NAME/folder"`)
+	case IsRelative(value):
+		return relativePath(value)
+	}
+	return nil
+}
+
+func hostPath(value string) error {
+	if value != "" && IsRelative(value) {
+		return errors.New(`the path must start with "/", "~/" or "$NAME/"`)
+	}
+	return anyPath(value)
+}
+
+func relativePath(value string) error {
+	if clean := path.Clean(value); path.IsAbs(clean) || clean == "." || clean == ".." || strings.HasPrefix(clean, "../") {
+		return errors.New("a relative path must lead to something inside its folder")
+	}
+	return word(value)
+}
+
+func namePattern(value string) error {
+	if strings.Contains(value, "/") {
+		return errors.New(`a name applies at any depth and holds no "/"; for one path use paths.hidden`)
+	}
+	if _, err := path.Match(value, ""); err != nil {
+		return errors.New("it is not a valid pattern; check its brackets")
+	}
+	return word(value)
+}
+
+func gitSetting(value string) error {
+	_, err := gitfile.ParseSetting(value)
+	return err
+}
+
+func isVariableName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	})
+}
+
+func variablePattern(value string) error {
+	if !isVariableName(strings.TrimSuffix(value, "*")) {
+		return errors.New(`expected a variable's name, or the start of one followed by "*"`)
+	}
+	return nil
+}
+
+func assignment(value string) error {
+	if name, _, ok := strings.Cut(value, "="); !ok || !isVariableName(name) || strings.ContainsRune(value, 0) {
+		return errors.New(`expected "NAME=VALUE"`)
+	}
+	return nil
+}
