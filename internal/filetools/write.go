@@ -1,0 +1,102 @@
+package filetools
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+// WriteArgs are the arguments of write_file.
+type WriteArgs struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+// WriteResult describes a finished write.
+type WriteResult struct {
+	Path         string   `json:"path"`
+	BytesWritten int      `json:"bytes_written"`
+	FileExisted  bool     `json:"file_existed"`
+	Warnings     []string `json:"warnings,omitempty"`
+}
+
+// Write creates or replaces a file atomically. An existing text file keeps its
+// byte-order mark and its line endings, and each line that comes back as Read
+// showed it keeps its exact bytes.
+func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) {
+	result := WriteResult{Path: args.Path}
+	err := t.change(ctx, args.Path, func(target string) error {
+		if err := checkSize(len(args.Content)); err != nil {
+			return err
+		}
+		previous, existed, err := t.loadPrevious(target)
+		if err != nil {
+			return err
+		}
+		defer previous.release()
+		old := asString(previous.bytes)
+		mark, body, err := restyle(args.Content, old)
+		if err != nil {
+			return err
+		}
+		result.BytesWritten, result.FileExisted = len(mark)+len(body), existed
+		result.Warnings = encodingWarnings(body, old)
+		return t.replace(ctx, target, mark, body)
+	})
+	if err != nil {
+		return WriteResult{}, failure("write", args.Path, err)
+	}
+	return result, nil
+}
+
+// loadPrevious reads what a write will replace: nothing if the file is absent
+// or unreadable, and only its first lines if it is huge.
+func (t *Tools) loadPrevious(target string) (content *buffer, existed bool, err error) {
+	f, err := open(t.fs, target, unix.O_NOFOLLOW)
+	if _, refused := errors.AsType[refusal](err); !refused {
+		if absent := errors.Is(err, unix.ENOENT); absent || errors.Is(err, unix.EACCES) {
+			return newBuffer(0), !absent, nil
+		}
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	defer f.close()
+	if f.isDir {
+		return nil, false, unix.EISDIR
+	}
+	size := f.size
+	if size > MaxFileBytes {
+		size = chunkBytes
+	}
+	content = newBuffer(int(size))
+	if content.bytes, err = f.readAt(content.bytes, 0); err != nil {
+		return nil, false, err
+	}
+	return content, true, nil
+}
+
+// restyle gives content the conventions of the file old.
+func restyle(content, old string) (mark, body string, err error) {
+	if checkText(old) != nil {
+		return "", content, nil
+	}
+	if mark = old[:markLength(old)]; mark != "" {
+		content = strings.TrimPrefix(content, mark)
+	}
+	body, err = conform(content, old[len(mark):], noEnding)
+	return mark, body, err
+}
+
+func encodingWarnings(written, old string) []string {
+	switch {
+	case isUTF16(old):
+		return []string{"The file was UTF-16 and is now UTF-8. Convert it back with iconv if that matters."}
+	case strings.Contains(written, replacement) && !utf8.ValidString(old):
+		return []string{"The file had bytes that are not UTF-8. On changed lines, the U+FFFD that stood for them was written as it is."}
+	}
+	return nil
+}
