@@ -93,8 +93,9 @@ func TestRemoteValues(t *testing.T) {
 	check(url, false, "", "origin", "other", "/etc/r", "file:///etc/r", "file://", "file://h/ok/a", "ext::cmd", "::a",
 		"https::a", "hg://a", "HTTPS://a.test", "-x", "-x:r", "a.test:-x", "u@-x:r", "ssh://-x/r", "ssh://%2dx/r",
 		"ssh://[-x]/r", "ssh://a.test/@[-x]/r", "ssh://`x`/r", "ssh://a.test/%0a", "[:r", "/ok/@[a]/etc", "~/r")
-	check(branch, true, "origin", ".", "https://a.test/r")
-	check(branch, false, "..", "~", "../r", "-x", "ext::cmd")
+	check(url[:len(url)-2]+".\n"+branch, true, "origin")
+	check(branch, true, ".", "https://a.test/r")
+	check(branch, false, "origin", "..", "~", "../r", "-x", "ext::cmd")
 }
 
 func TestUnchangedEntriesAreNotJudged(t *testing.T) {

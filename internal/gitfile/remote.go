@@ -37,7 +37,8 @@ func (j *judge) namesRemote(e *Entry) bool {
 		// must not vouch for the folder x. Checked by TestRemoteValues.
 		return false
 	default:
-		return j.remotes[e.Value] || e.Section == "branch" || e.Key() == "remote.pushdefault"
+		// Git takes a word that names no remote for a folder.
+		return j.remotes[e.Value]
 	}
 }
 

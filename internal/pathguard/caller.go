@@ -33,7 +33,7 @@ const statusSize = 512
 
 func (g *Guard) callerNumber(c Caller, field string, base int) (int, error) {
 	var buf [statusSize]byte
-	status, err := sys.ReadStatus(g.proc, int(c), buf[:])
+	status, err := sys.ReadStatus(int(c), buf[:])
 	if err != nil {
 		return 0, err
 	}

@@ -23,12 +23,14 @@ type draft struct {
 	mode    uint32
 	// lock identifies the real, empty config.lock that stands for this draft. Such
 	// a draft is accepted when its lock is renamed, and any other when it is closed.
-	lock fileID
+	lock   fileID
+	lockFD int // keeps the inode's number from going to a lock of the host's git
 }
 
 func (d *draft) close() {
 	unix.Close(d.content)
 	unix.Close(d.dir)
+	unix.Close(d.lockFD)
 }
 
 type drafts struct {
@@ -57,7 +59,7 @@ func (g *Guard) openDraft(c Caller, p *place, v Verdict, how How, content []byte
 			return -1, err
 		}
 	}
-	d := &draft{name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
+	d := &draft{lockFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
 	fd, err := g.prepareDraft(d, p.dir, how.Flags, content)
 	if err != nil {
 		return -1, err
@@ -93,9 +95,7 @@ func (g *Guard) register(d *draft, isLock bool) error {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	ds.open = slices.DeleteFunc(ds.open, func(old *draft) bool {
-		var st unix.Stat_t
-		abandoned := old.lock != fileID{} &&
-			(unix.Fstatat(old.dir, old.name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || idOf(&st) != old.lock)
+		abandoned := old.lock != fileID{} && !old.holdsLock()
 		if abandoned {
 			old.close()
 		}
@@ -121,16 +121,29 @@ func (g *Guard) register(d *draft, isLock bool) error {
 }
 
 // takeLock makes the real lock file, which keeps the host's git out meanwhile.
-func (d *draft) takeLock() error {
-	fd, err := sys.Open(d.dir, d.name, unix.O_WRONLY|creationFlags, d.mode, 0)
-	if err != nil {
+func (d *draft) takeLock() (err error) {
+	if d.lockFD, err = sys.Open(d.dir, d.name, unix.O_RDONLY|creationFlags, d.mode, 0); err != nil {
 		return err
 	}
-	defer unix.Close(fd)
 	var st unix.Stat_t
-	err = unix.Fstat(fd, &st)
+	err = unix.Fstat(d.lockFD, &st)
 	d.lock = idOf(&st)
 	return err
+}
+
+func (d *draft) holdsLock() bool {
+	var st unix.Stat_t
+	return unix.Fstatat(d.dir, d.name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && idOf(&st) == d.lock
+}
+
+func (ds *drafts) dropLocks() {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	for _, d := range ds.open {
+		if d.holdsLock() {
+			_ = unix.Unlinkat(d.dir, d.name, 0) // git says what to do about a lock that stays
+		}
+	}
 }
 
 func (g *Guard) settleWhenClosed(watcher int) {

@@ -84,7 +84,7 @@ func (g *Guard) Unlink(c Caller, name Name, flags int) error {
 	case p.isDots():
 		return unix.Unlinkat(p.dir, p.entry(), flags)
 	case !p.exists():
-		return g.Rules().absent(Delete, p.path)
+		return g.Rules().Absent(Delete, p.path)
 	case isDir && flags == 0:
 		return unix.EISDIR
 	case !isDir && flags != 0:

@@ -125,5 +125,5 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	if err != nil {
 		return g.unusable(&p, v, Write, err)
 	}
-	return replace(&p, newMode&0o777, true, content)
+	return g.replace(&p, newMode&0o777, true, content)
 }

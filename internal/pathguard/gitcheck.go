@@ -66,7 +66,7 @@ type gitFolder struct {
 }
 
 func (f gitFolder) follow(target string) (position, error) {
-	route, err := NewResolver().Follow(absoluteFrom(f.path, target))
+	route, err := NewResolver().Follow(AbsoluteFrom(f.path, target))
 	at, _ := f.rules.locate(route.Real)
 	return at, err
 }
@@ -111,7 +111,7 @@ func (f gitFolder) LocalRemote(target string) bool {
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
 	}
-	route, _ := NewResolver().Follow(absoluteFrom(f.path, target)) // a remote need not exist yet
+	route, _ := NewResolver().Follow(AbsoluteFrom(f.path, target)) // a remote need not exist yet
 	at, _ := f.rules.locate(route.Real)
 	var st unix.Stat_t
 	return (at.area.Zone != Root && at.area.Zone != Cache) || isPointable(at.git) || unix.Lstat(route.Real+"/.git", &st) == nil

@@ -28,6 +28,8 @@ type Guard struct {
 	drafts   drafts
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
+
+	staging sync.RWMutex // held for reading while a file has a staging name
 }
 
 // New returns a guard for the rules in spec. It calls announce for a refusal
@@ -52,6 +54,14 @@ func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 	g.procDevice = st.Dev
 	g.scanTopsAtStart()
 	return g, nil
+}
+
+// Finish leaves the workspace clean for the end of the process: closed drafts are
+// settled, and no lock file or staging name of the guard's remains.
+func (g *Guard) Finish() {
+	g.Settle()
+	g.drafts.dropLocks()
+	g.staging.Lock()
 }
 
 // Rules returns the rules in force.

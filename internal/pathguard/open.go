@@ -79,7 +79,7 @@ func (g *Guard) openPlain(c Caller, name Name, flags int) (fd int, done bool, er
 	p := place{path: path.Clean(real)}
 	fd, err = g.openJudged(base, name.Untrusted, &p, flags)
 	if errors.Is(err, unix.ENOENT) {
-		return -1, true, g.Rules().absent(Read, p.path)
+		return -1, true, g.Rules().Absent(Read, p.path)
 	}
 	return fd, !errors.Is(err, unix.ELOOP), err
 }
@@ -123,7 +123,7 @@ func (g *Guard) openOnce(c Caller, name Name, how How) (int, error) {
 	case !p.exists() && creates:
 		return g.create(c, &p, how)
 	case !p.exists():
-		return -1, g.Rules().absent(op, p.path)
+		return -1, g.Rules().Absent(op, p.path)
 	case how.exclusive():
 		return -1, unix.EEXIST
 	case p.kind() != Dir && (p.slash || how.Flags&unix.O_DIRECTORY != 0):
@@ -267,7 +267,7 @@ func (g *Guard) findExisting(c Caller, op Op, name Name, follow bool) (place, er
 	case err != nil:
 		return p, err
 	case !p.exists():
-		err = g.Rules().absent(op, p.path)
+		err = g.Rules().Absent(op, p.path)
 	case p.slash && p.kind() != Dir:
 		err = unix.ENOTDIR
 	default:

@@ -50,8 +50,8 @@ func (v Verdict) refusal(op Op, path string) *Refusal {
 	return &Refusal{Op: op, Path: path, Rule: v.Rule, Origin: v.Origin}
 }
 
-// absent is the error for a path that does not exist in the jail.
-func (r *Rules) absent(op Op, path string) error {
+// Absent is the error for a path that does not exist in the jail.
+func (r *Rules) Absent(op Op, path string) error {
 	at, _ := r.locate(path)
 	switch zone := at.area.Zone; {
 	case zone != Outside && zone != Private && (at.hidden == nil || zone != System && zone != ReadOnly):

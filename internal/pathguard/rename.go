@@ -34,7 +34,7 @@ func (g *Guard) Rename(c Caller, fromName, toName Name, flags uint) error {
 	case from.isDots() || to.isDots():
 		return unix.Renameat2(from.dir, from.entry(), to.dir, to.entry(), flags)
 	case !from.exists():
-		return g.Rules().absent(Move, from.path)
+		return g.Rules().Absent(Move, from.path)
 	case exchange && !to.exists():
 		return unix.ENOENT
 	case flags == unix.RENAME_NOREPLACE && to.exists():
@@ -130,7 +130,7 @@ func (g *Guard) moveFile(c Caller, from, to *place, flags uint) error {
 	case keepsTokens || arriving.Effect == Check:
 		err = g.acceptFrom(from, to)
 	default:
-		err = linkOver(from, to, flags)
+		err = g.linkOver(from, to, flags)
 	}
 	if err != nil {
 		return err
@@ -174,7 +174,9 @@ func (g *Guard) acceptFrom(from, to *place) error {
 
 // linkOver gives the pinned object at from the name of to, in one step. Linking
 // cannot move a folder, and the jail cannot touch the staging name.
-func linkOver(from, to *place, flags uint) error {
+func (g *Guard) linkOver(from, to *place, flags uint) error {
+	g.staging.RLock()
+	defer g.staging.RUnlock()
 	staged := stagingName()
 	if err := linkObject(from.object, to.dir, staged); errors.Is(err, unix.EPERM) {
 		return unix.EXDEV // another user's file, or a file system without links

@@ -17,7 +17,9 @@ func stagingName() string { return stagingPrefix + strconv.FormatUint(rand.Uint6
 //
 // The file gets a name only once it is whole, so a full disk or a kill leaves the
 // old file as it was and nothing beside it.
-func replace(p *place, mode uint32, exactMode bool, content ...[]byte) error {
+func (g *Guard) replace(p *place, mode uint32, exactMode bool, content ...[]byte) error {
+	g.staging.RLock()
+	defer g.staging.RUnlock()
 	staged := stagingName()
 	fd, err := sys.Open(p.dir, ".", unix.O_WRONLY|unix.O_TMPFILE, mode, 0)
 	unnamed := !errors.Is(err, unix.EOPNOTSUPP)

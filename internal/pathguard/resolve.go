@@ -244,7 +244,7 @@ func (w *walk) absent(rest string) error {
 		}
 		rest = folder + "/" + rest
 	}
-	return w.g.Rules().absent(w.op, path.Clean(rest))
+	return w.g.Rules().Absent(w.op, path.Clean(rest))
 }
 
 // findRestricted is findObject under the RESOLVE_ flags of openat2. The caller

@@ -10,9 +10,9 @@ import (
 	"supervisor/internal/sys"
 )
 
-// SymbolicLink is a link at a real path, and its text.
+// SymbolicLink is a link on a route: its real path, and what was left to resolve after it.
 type SymbolicLink struct {
-	Path, Target string
+	Path, Rest string
 }
 
 // Route is how a path resolved at one moment. It is for planning and for
@@ -69,7 +69,7 @@ func (r *Resolver) Follow(absolute string) (Route, error) {
 		case found.err == nil && kind == Symlink && len(route.Links) == maxLinks:
 			found.err = unix.ELOOP
 		case found.err == nil && kind == Symlink:
-			route.Links = append(route.Links, SymbolicLink{Path: next, Target: found.target})
+			route.Links = append(route.Links, SymbolicLink{Path: next, Rest: rest})
 			if path.IsAbs(found.target) {
 				route.Real = "/"
 			}

@@ -91,7 +91,7 @@ func (g *Guard) indexedBlob(file string) ([]byte, bool) {
 			if repository, err = gitfile.ParsePointer(pointer, "gitdir: "); err != nil {
 				return nil, false
 			}
-			repository = absoluteFrom(top, repository)
+			repository = AbsoluteFrom(top, repository)
 		}
 		return g.blobIn(repository, strings.TrimPrefix(file, top+"/"))
 	}
@@ -120,8 +120,8 @@ func (g *Guard) blobIn(repository, file string) ([]byte, bool) {
 	return nil, false
 }
 
-// absoluteFrom joins without cleaning: ".." after a link is not the link's parent.
-func absoluteFrom(folder, name string) string {
+// AbsoluteFrom joins without cleaning: ".." after a link is not the link's parent.
+func AbsoluteFrom(folder, name string) string {
 	if path.IsAbs(name) {
 		return name
 	}

@@ -42,7 +42,8 @@ type Policy struct {
 
 	GitNamedFiles, GitSettable, GitRemovable List
 
-	ProgramFolders, PrefixMarkers, PrefixFolders List
+	ProgramFolders, PackagedFolders              List
+	PrefixMarkers, PrefixFolders, SharedPrefixes List
 
 	PassEnv, SetEnv List
 

@@ -52,6 +52,8 @@ var schema = [...]key{
 	{name: "git.removable", list: func(p *Policy) *List { return &p.GitRemovable }, check: word},
 
 	{name: "programs.folders", list: func(p *Policy) *List { return &p.ProgramFolders }, check: hostPath},
+	{name: "programs.packaged_folders", list: func(p *Policy) *List { return &p.PackagedFolders }, check: hostPath},
+	{name: "programs.shared_prefixes", list: func(p *Policy) *List { return &p.SharedPrefixes }, check: hostPath, tightens: true},
 	{name: "programs.prefix_markers", list: func(p *Policy) *List { return &p.PrefixMarkers }, check: relativePath},
 	{name: "programs.prefix_folders", list: func(p *Policy) *List { return &p.PrefixFolders }, check: relativePath},
 

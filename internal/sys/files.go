@@ -138,3 +138,10 @@ func Errno(err error) unix.Errno {
 	}
 	return unix.EIO
 }
+
+// CloseAll closes every descriptor.
+func CloseAll(descriptors []int) {
+	for _, fd := range descriptors {
+		unix.Close(fd)
+	}
+}

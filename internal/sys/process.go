@@ -10,9 +10,9 @@ import (
 // Status is the text of /proc/PID/status.
 type Status []byte
 
-// ReadStatus reads the status of a thread into buf, from the /proc that proc is open on.
-func ReadStatus(proc, tid int, buf []byte) (Status, error) {
-	fd, err := Open(proc, strconv.Itoa(tid)+"/status", unix.O_RDONLY, 0, 0)
+// ReadStatus reads as much of a thread's status as fits in buf.
+func ReadStatus(tid int, buf []byte) (Status, error) {
+	fd, err := Open(unix.AT_FDCWD, "/proc/"+strconv.Itoa(tid)+"/status", unix.O_RDONLY, 0, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -41,3 +41,8 @@ func Err(errno unix.Errno) error {
 	}
 	return nil
 }
+
+// BytesOf is the memory of a struct that the kernel defines.
+func BytesOf[T any](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/sys"
+	"supervisor/internal/terminal"
+)
+
+// A job makes a jailed command behave, to the shell around the supervisor, like a
+// command of its own: signals go in, and stops come out.
+type job struct {
+	call *jail.Call
+	tty  *terminal.Terminal // nil without one
+
+	stopAsked atomic.Bool
+}
+
+// forwarded says for each signal whether it goes to the command's whole process
+// group, as those from a terminal do.
+var forwarded = [...]struct {
+	signal unix.Signal
+	group  bool
+}{
+	{unix.SIGINT, true}, {unix.SIGQUIT, true}, {unix.SIGHUP, true}, {unix.SIGTSTP, true}, {unix.SIGWINCH, true},
+	{unix.SIGTERM, false}, {unix.SIGUSR1, false}, {unix.SIGUSR2, false}, {unix.SIGALRM, false}, {unix.SIGABRT, false},
+}
+
+func (j *job) run(spawn *wire.Spawn, streams []int) (status int, err error) {
+	signals := make(chan os.Signal, 2*len(forwarded))
+	for _, f := range forwarded {
+		if !signal.Ignored(f.signal) { // as under nohup
+			signal.Notify(signals, f.signal)
+		}
+	}
+	interactive := j.tty != nil && j.tty.IsInteractive()
+	if j.tty != nil {
+		if spawn.Terminal, err = j.tty.Describe(interactive); err != nil {
+			return 0, err
+		}
+	}
+	master, err := j.call.Start(spawn, streams...)
+	if err == nil && j.tty != nil {
+		if err = j.tty.Attach(master); err == nil && interactive {
+			err = j.tty.Take()
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	go j.forward(signals)
+	return j.call.Wait(j.stopped)
+}
+
+func (j *job) forward(signals <-chan os.Signal) {
+	for received := range signals {
+		for _, f := range forwarded {
+			switch {
+			case f.signal != received:
+			case f.signal == unix.SIGWINCH && j.tty != nil:
+				j.tty.Resize()
+			default:
+				if f.signal == unix.SIGTSTP {
+					j.stopAsked.Store(true)
+				}
+				j.call.Signal(f.signal, f.group)
+			}
+		}
+	}
+}
+
+// stopped follows a command that a signal has stopped.
+func (j *job) stopped(by unix.Signal) {
+	asked := j.stopAsked.Swap(false)
+	if j.tty == nil {
+		if asked {
+			suspend(unix.SIGTSTP, false)
+			j.call.Signal(unix.SIGCONT, true)
+		}
+		return
+	}
+	wantsKeyboard := by == unix.SIGTTIN || by == unix.SIGTTOU
+	switch {
+	case !wantsKeyboard:
+		// Only the user's own Ctrl-Z may stop the processes around the supervisor.
+		typed := j.tty.SuspendTyped()
+		wantsKeyboard = j.tty.Release()
+		suspend(unix.SIGTSTP, typed)
+	case !j.tty.IsForeground():
+		if suspend(by, false); !j.tty.IsForeground() {
+			time.Sleep(100 * time.Millisecond) // with no shell above, a stop has no effect
+		}
+	}
+	j.call.Continue(wantsKeyboard && j.tty.IsForeground() && j.tty.Take() == nil)
+}
+
+// suspend stops this process, or its whole group, and returns when it is continued.
+func suspend(by unix.Signal, group bool) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const ignore = 1
+	// These calls cannot fail: the signal is valid, and a process may signal itself.
+	handler, _ := sys.SwapAction(by, &sys.SigAction{Handler: ignore})
+	if group {
+		_ = unix.Kill(0, by)
+	}
+	_, _ = sys.SwapAction(by, &sys.SigAction{})
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), by)
+	_, _ = sys.SwapAction(by, &handler)
+}

@@ -1,0 +1,85 @@
+// Command supervisor runs commands in a jail. Under another name it is also that
+// jail's init, so it links nothing that is slow to start.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"supervisor/internal/cli"
+	"supervisor/internal/jail/jailinit"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/text"
+)
+
+// version is set by the linker.
+var version = "devel"
+
+type command struct {
+	name, summary string
+	run           func(args []string) int
+}
+
+func commands() []command {
+	return []command{
+		{"run", "run one command in a jail", run},
+		{"explain", "say whether a path may be read or written, and why", explain},
+		{"version", "print the version", printVersion},
+		{"help", "print this text", printHelp},
+	}
+}
+
+func main() {
+	if len(os.Args) > 0 && os.Args[0] == wire.InitName {
+		os.Exit(jailinit.Main(os.Args[1:]))
+	}
+	os.Exit(dispatch(os.Args[min(1, len(os.Args)):]))
+}
+
+func dispatch(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprint(os.Stderr, help())
+		return cli.ExitRefused
+	}
+	name := strings.TrimPrefix(args[0], "--")
+	if name == "-h" {
+		name = "help"
+	}
+	var names []string
+	for _, c := range commands() {
+		if c.name == name {
+			return c.run(args[1:])
+		}
+		names = append(names, c.name)
+	}
+	return cli.Fail(errors.New("unknown command " + args[0] + text.Suggest(name, names) + `; see "supervisor help"`))
+}
+
+func help() string {
+	out := "Usage: supervisor COMMAND [flags]\n\n"
+	for _, c := range commands() {
+		out += fmt.Sprintf("  %-10s%s\n", c.name, c.summary)
+	}
+	return out + "\nEach command lists its flags with --help.\n"
+}
+
+func printHelp([]string) int {
+	fmt.Print(help())
+	return 0
+}
+
+func printVersion(args []string) int {
+	var asJSON bool
+	_, err := cli.Command{Name: "version", Usage: "[--json]", Flags: []cli.Flag{jsonFlag(&asJSON)}}.Parse(args)
+	switch {
+	case err != nil:
+	case asJSON:
+		err = printJSON(map[string]string{"version": version, "arch": runtime.GOARCH})
+	default:
+		fmt.Println("supervisor", version, runtime.GOARCH)
+	}
+	return cli.Exit(err)
+}

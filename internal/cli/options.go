@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+
+	"supervisor/internal/jail"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/policy"
+)
+
+const userConfig = ".config/supervisor/config.toml"
+
+// Options are the flags that describe a jail.
+type Options struct {
+	Workdir     string
+	AddDirs     []string
+	Policy      string
+	Env         []string
+	Backend     string
+	AutoApprove bool
+}
+
+// Flags returns the flags that set o.
+func (o *Options) Flags() []Flag {
+	return []Flag{
+		{Name: "--workdir", Placeholder: "DIR", Value: &o.Workdir, Help: "the working directory (default: the current one)"},
+		{Name: "--add-dir", Placeholder: "DIR", List: &o.AddDirs, Help: "another folder to read and write; may be repeated"},
+		{Name: "--policy", Placeholder: "NAME|FILE", Value: &o.Policy, Help: "default, ci, read-only, or a TOML file"},
+		{Name: "--env", Placeholder: "NAME[=VALUE]", List: &o.Env, Help: "pass or set a variable; may be repeated"},
+		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto or namespace"},
+		{Name: "--auto-approve", Switch: &o.AutoApprove, Help: "allow every tool call; opens no wall"},
+	}
+}
+
+// Setting is a workspace on this host, before any policy is read.
+type Setting struct {
+	Host      *plan.Host
+	Workspace *plan.Workspace
+	options   *Options
+}
+
+// Find resolves the folders that the flags name.
+func (o *Options) Find() (*Setting, error) {
+	if o.Backend != "" && o.Backend != "auto" && o.Backend != "namespace" {
+		return nil, fmt.Errorf("--backend %s: this version has only the namespace backend; use auto or namespace", o.Backend)
+	}
+	host := plan.NewHost()
+	workspace, err := plan.FindWorkspace(host, o.Workdir, o.AddDirs)
+	return &Setting{Host: host, Workspace: workspace, options: o}, err
+}
+
+// Plan reads the policy and plans a jail. It changes nothing.
+func (s *Setting) Plan() (*plan.Plan, error) {
+	config := s.Host.OwnPath(userConfig)
+	pol, err := policy.Load(policy.Sources{
+		Policy: s.options.Policy, Env: s.options.Env,
+		UserConfig: config, UserConfigInRoot: config != "" && s.Workspace.Reaches(s.Host, config),
+	})
+	if err != nil {
+		return nil, err
+	}
+	p, err := plan.Compile(s.Host, s.Workspace, pol)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range p.Warnings {
+		Say(warning)
+	}
+	return p, nil
+}
+
+// Launch starts the init of a jail from program, and plans that jail meanwhile.
+// The caller builds and closes it.
+func (s *Setting) Launch(program string) (*jail.Jail, *plan.Plan, error) {
+	var p *plan.Plan
+	planned := make(chan error, 1)
+	go func() {
+		abi, err := jail.CheckHost()
+		if err == nil {
+			if p, err = s.Plan(); err == nil {
+				p.LandlockABI = abi
+			}
+		}
+		planned <- err
+	}()
+	j, launchErr := jail.Launch(program, s.Workspace.Identity)
+	if err := <-planned; err != nil {
+		if launchErr == nil {
+			j.Close()
+		}
+		return nil, nil, err
+	}
+	return j, p, launchErr
+}

@@ -1,0 +1,150 @@
+// Package broker answers the system calls that the trap filter holds. It copies
+// a call's arguments, has the path guard perform it, and hands back the result.
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/filter"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
+)
+
+// maxIdleWorkers bounds the workers that wait for a call, since the kernel wakes
+// all of them for each one.
+const maxIdleWorkers = 8
+
+// Broker serves one listener, for as long as the process lives.
+type Broker struct {
+	listener listener
+	guard    *pathguard.Guard
+	traps    map[int32]*filter.Trap
+	report   func(*pathguard.Refusal)
+	fatal    func(error)
+
+	keep int32        // how many idle workers to keep
+	idle atomic.Int32 // workers that are not in a call
+
+	watching atomic.Bool
+
+	mu      sync.Mutex
+	workers map[*worker]struct{}
+}
+
+// Serve starts answering the calls held on fd. It calls report for each refusal,
+// before the caller goes on, and fatal if it can no longer answer.
+func Serve(fd int, guard *pathguard.Guard, report func(*pathguard.Refusal), fatal func(error)) error {
+	traps, err := filter.TrapsByNumber()
+	if err != nil {
+		return err
+	}
+	b := &Broker{
+		listener: listener(fd), guard: guard, traps: traps, report: report, fatal: fatal,
+		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
+	}
+	b.listener.wakeInPlace()
+	b.addWorker()
+	return nil
+}
+
+// A worker is a thread that handles one call at a time.
+type worker struct {
+	*Broker
+	thread int
+	buffer [unix.PathMax]byte
+	watch  watched
+}
+
+func (b *Broker) addWorker() {
+	b.idle.Add(1)
+	go func() {
+		// The thread ends with this goroutine, and its umask with it.
+		runtime.LockOSThread()
+		w := &worker{Broker: b, thread: unix.Gettid()}
+		b.mu.Lock()
+		b.workers[w] = struct{}{}
+		b.mu.Unlock()
+		if err := w.run(); err != nil {
+			b.fatal(fmt.Errorf("the broker failed: %w", err))
+		}
+		b.mu.Lock()
+		delete(b.workers, w)
+		b.mu.Unlock()
+	}()
+}
+
+func (w *worker) run() error {
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return err
+	}
+	// Go preempts with this signal. It would abort an injection half-way.
+	sys.BlockSignal(unix.SIGURG)
+	// A batch thread does not displace the caller that it has just answered. Where
+	// the policy cannot be set, the broker is only slower.
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0)
+
+	c := &call{worker: w}
+	for n := new(notification); ; {
+		if err := w.listener.receive(n); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINTR) {
+			continue // the caller was interrupted or killed first
+		} else if err != nil {
+			return err
+		}
+		w.idle.Add(-1)
+		w.answer(n.id, c.handle(n))
+		if w.idle.Add(1) > w.keep {
+			w.idle.Add(-1)
+			return nil
+		}
+	}
+}
+
+type outcome struct {
+	result
+	err error
+}
+
+func (c *call) handle(n *notification) (out outcome) {
+	trap := c.traps[n.call]
+	if trap == nil {
+		return outcome{err: unix.ENOSYS}
+	}
+	c.begin(n)
+	defer func() { out.err = c.end(out.err) }()
+	if err := c.decode(n, trap); err != nil {
+		return outcome{err: err}
+	}
+	c.guard.Settle()
+	out.result, out.err = handlers[trap.Op](c)
+	return out
+}
+
+func (w *worker) answer(id uint64, out outcome) {
+	reply := response{id: id}
+	switch {
+	case out.err != nil:
+		if refusal, ok := errors.AsType[*pathguard.Refusal](out.err); ok {
+			w.report(refusal)
+		}
+	case out.kind == proceed:
+		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	case out.kind == lend || out.kind == give:
+		var number int
+		number, out.err = w.listener.inject(id, out.fd, out.closeOnExec, out.kind == lend)
+		unix.Close(out.fd)
+		if out.err == nil && out.kind == lend {
+			return
+		}
+		reply.value = int64(number)
+	}
+	if out.err != nil {
+		reply.value, reply.errno = 0, -int32(sys.Errno(out.err))
+	}
+	w.listener.respond(reply)
+}

@@ -1,0 +1,109 @@
+package broker
+
+import (
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/filter"
+	"supervisor/internal/pathguard"
+)
+
+// A call is a trapped system call, with its paths copied out of the caller.
+//
+// Invariant: the caller's memory is read once, and only the copy is judged and used.
+type call struct {
+	*worker
+	id       uint64
+	caller   pathguard.Caller
+	memory   memory
+	args     [filter.ArgCount]uint64
+	from, to pathguard.Name
+}
+
+func (c *call) int(arg filter.Arg) int { return int(int32(c.args[arg])) }
+
+func (c *call) mode() uint32 { return uint32(uint16(c.args[filter.Mode])) }
+
+func (c *call) decode(n *notification, trap *filter.Trap) (err error) {
+	c.id, c.caller, c.memory = n.id, pathguard.Caller(n.thread), memory(n.thread)
+	c.args = [filter.ArgCount]uint64{}
+	c.from, c.to = pathguard.Name{Dir: unix.AT_FDCWD}, pathguard.Name{Dir: unix.AT_FDCWD}
+	for i := 0; i < len(trap.Args) && err == nil; i++ {
+		arg := trap.Args[i]
+		switch c.args[arg] = n.args[i]; arg {
+		case filter.Dir:
+			c.from.Dir = c.int(arg)
+		case filter.ToDir:
+			c.to.Dir = c.int(arg)
+		case filter.Path:
+			c.from.Untrusted, err = c.memory.text(n.args[i], c.buffer[:])
+		case filter.ToPath:
+			c.to.Untrusted, err = c.memory.text(n.args[i], c.buffer[:])
+		}
+	}
+	c.args[filter.Flags] |= trap.Implied
+	if trap.Implied&unix.AT_EMPTY_PATH != 0 && c.from.Dir < 0 {
+		return unix.EBADF
+	}
+	return err
+}
+
+// confirm is called after the caller's memory has been read and before any
+// effect. Had the caller died, its number could be another thread's by now.
+func (c *call) confirm() error {
+	if !c.listener.waiting(c.id) {
+		return unix.ESRCH
+	}
+	return nil
+}
+
+// A result is the answer to a call that did not fail.
+type result struct {
+	kind        resultKind
+	fd          int
+	closeOnExec bool
+}
+
+type resultKind uint8
+
+const (
+	// succeeded returns zero.
+	succeeded resultKind = iota
+	// proceed lets the kernel make the call. The caller can change its memory first,
+	// so this is only for a call that its Landlock layer makes safe with any argument.
+	proceed
+	// lend returns fd, and closes the broker's copy afterwards.
+	lend
+	// give closes the broker's copy before the caller goes on. A copy that is open for
+	// writing would otherwise make a new program "busy", or hold back a FIFO's end.
+	give
+)
+
+var handlers = [filter.OpCount]func(*call) (result, error){
+	filter.OpOpen:         (*call).open,
+	filter.OpOpenHow:      (*call).openHow,
+	filter.OpTruncate:     effect((*call).truncate),
+	filter.OpUnlink:       effect((*call).unlink),
+	filter.OpRename:       effect((*call).rename),
+	filter.OpLink:         effect((*call).link),
+	filter.OpSymlink:      effect((*call).symlink),
+	filter.OpMkdir:        effect((*call).mkdir),
+	filter.OpMknod:        effect((*call).mknod),
+	filter.OpChmod:        effect((*call).chmod),
+	filter.OpChown:        effect((*call).chown),
+	filter.OpSetAttribute: (*call).setAttribute,
+	filter.OpBind:         (*call).bind,
+	filter.OpConnect:      (*call).connect,
+	filter.OpSocket:       (*call).socket,
+	filter.OpSocketPair:   (*call).socketPair,
+	filter.OpChildAction:  (*call).childAction,
+}
+
+// effect makes the handler of a call that needs no more of the caller's memory.
+func effect(do func(*call) error) func(*call) (result, error) {
+	return func(c *call) (result, error) {
+		if err := c.confirm(); err != nil {
+			return result{}, err
+		}
+		return result{}, do(c)
+	}
+}

@@ -1,0 +1,209 @@
+// Package floor builds the walls that the kernel enforces without the broker:
+// the namespace's file system, Landlock, and the loss of privileges. All of it
+// runs in the jail's init.
+package floor
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/sys"
+)
+
+const (
+	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly = harmless | unix.MOUNT_ATTR_RDONLY
+)
+
+// builder assembles the jail's file system on a new root, while the host's is still in view.
+type builder struct {
+	root   int
+	asRoot bool
+}
+
+// EnterFileSystem replaces the host's file system with the planned one.
+//
+// Precondition: the process is alone in new user, mount and PID namespaces.
+func EnterFileSystem(jail *plan.Jail) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make the mounts private: %w", err)
+	}
+	root, err := newFileSystem("tmpfs", harmless, "mode=755")
+	if err != nil {
+		return fmt.Errorf("make the jail's root: %w", err)
+	}
+	defer unix.Close(root)
+	// Paths that start at "/" do not enter a mount on top of it, so they still mean the host's files.
+	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return fmt.Errorf("attach the jail's root: %w", err)
+	}
+	b := builder{root: root, asRoot: jail.Rules.AsRoot}
+	defer unix.Umask(unix.Umask(0))
+	for i, m := range jail.Mounts {
+		if err := b.mount(i, m); err != nil {
+			return fmt.Errorf("mount %s: %w", m.Path, err)
+		}
+	}
+	for _, link := range jail.Links {
+		if err := b.link(link.Path, link.Target); err != nil {
+			return fmt.Errorf("link %s: %w", link.Path, err)
+		}
+	}
+	for _, file := range jail.Files {
+		if err := b.write(file.Path, file.Content); err != nil {
+			return fmt.Errorf("write %s: %w", file.Path, err)
+		}
+	}
+	return b.enter(jail.Workdir)
+}
+
+func (b builder) enter(workdir string) error {
+	if err := unix.MountSetattr(b.root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+		return fmt.Errorf("close the jail's root: %w", err)
+	}
+	// This stacks the old root on the new one, from where it is detached.
+	if err := errors.Join(unix.Fchdir(b.root), unix.PivotRoot(".", ".")); err != nil {
+		return fmt.Errorf("enter the jail's root: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("drop the host's files: %w", err)
+	}
+	if err := unix.Chdir(workdir); err != nil {
+		return fmt.Errorf("enter %s: %w", workdir, err)
+	}
+	return nil
+}
+
+func (b builder) mount(index int, m plan.Mount) error {
+	switch m.Kind {
+	case plan.ReadOnly:
+		return b.bind(m.Source, m.Path, readOnly)
+	case plan.Writable:
+		return b.bind(m.Source, m.Path, harmless)
+	case plan.Private:
+		return b.mountNew(m.Path, "tmpfs", harmless, "mode="+strconv.FormatUint(uint64(m.Mode), 8))
+	case plan.Cache:
+		return b.cache(index, m)
+	case plan.Devices:
+		return b.devices(m.Path)
+	case plan.Proc:
+		return b.proc(m.Path)
+	}
+	return b.mountNew(m.Path, "tmpfs", readOnly, "mode=555")
+}
+
+// newFileSystem returns a detached mount. An option is "flag" or "key=value".
+func newFileSystem(kind string, attributes int, options ...string) (int, error) {
+	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(context)
+	for _, option := range options {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(context, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(context, key)
+		}
+		if err != nil {
+			return -1, err
+		}
+	}
+	if err := unix.FsconfigCreate(context); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes)
+}
+
+func (b builder) mountNew(target, kind string, attributes int, options ...string) error {
+	mount, err := newFileSystem(kind, attributes, options...)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	return b.attach(mount, target, true)
+}
+
+// bind refuses a link on the way to source: another jail could have put one there since the survey.
+func (b builder) bind(source, target string, attributes uint64) error {
+	pinned, err := sys.Pin(unix.AT_FDCWD, source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(pinned)
+	return b.bindPinned(pinned, target, attributes)
+}
+
+func (b builder) bindPinned(source int, target string, attributes uint64) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(source, &st); err != nil {
+		return err
+	}
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	mount, err := unix.OpenTree(source, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	if err := unix.MountSetattr(mount, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		return err
+	}
+	return b.attach(mount, target, st.Mode&unix.S_IFMT == unix.S_IFDIR)
+}
+
+func (b builder) attach(mount int, target string, isDir bool) error {
+	point, err := b.ensure(target, isDir)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(point)
+	return unix.MoveMount(mount, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// ensure returns a handle on a folder or file in the new root, and makes it if it is missing.
+func (b builder) ensure(absolute string, isDir bool) (int, error) {
+	fd, err := sys.Pin(b.root, "."+absolute)
+	if !errors.Is(err, unix.ENOENT) {
+		return fd, err
+	}
+	err = b.inFolder(absolute, func(dir int, name string) error {
+		if isDir {
+			return unix.Mkdirat(dir, name, 0o755)
+		}
+		return unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
+	})
+	if err != nil {
+		return -1, err
+	}
+	return sys.Pin(b.root, "."+absolute)
+}
+
+func (b builder) inFolder(absolute string, create func(dir int, name string) error) error {
+	dir, err := b.ensure(path.Dir(absolute), true)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return create(dir, path.Base(absolute))
+}
+
+func (b builder) link(absolute, target string) error {
+	return b.inFolder(absolute, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) })
+}
+
+func (b builder) write(absolute string, content []byte) error {
+	return b.inFolder(absolute, func(dir int, name string) error {
+		fd, err := sys.Open(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		return sys.WriteAll(fd, content)
+	})
+}

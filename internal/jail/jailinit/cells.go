@@ -1,0 +1,169 @@
+package jailinit
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/broker"
+	"supervisor/internal/jail/filter"
+	"supervisor/internal/jail/floor"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
+)
+
+const (
+	// maxCells bounds the calls that have live processes.
+	maxCells = 512
+	// maxRemembered bounds the refusals that one call is known to have reported.
+	maxRemembered = 4096
+)
+
+// A cell is a thread of init that has taken a command's Landlock layer and trap
+// filter, so that its children are born with both. Nothing can leave a Landlock
+// domain, so a cell also identifies every process that its call started. An empty
+// cell serves the next call, which then costs only a fork.
+type cell struct {
+	work chan func()
+	done chan struct{}
+
+	mu       sync.Mutex
+	call     uint64
+	reported map[pathguard.Refusal]bool
+}
+
+// takeCell returns an empty cell.
+func (s *server) takeCell() (*cell, error) {
+	if len(s.free) == 0 {
+		for _, c := range s.calls {
+			if c.exited {
+				s.release(c)
+			}
+		}
+	}
+	if last := len(s.free) - 1; last >= 0 {
+		c := s.free[last]
+		s.free = s.free[:last]
+		return c, nil
+	}
+	if s.cells == maxCells {
+		return nil, fmt.Errorf("%d commands still have processes running; stop some of them", maxCells)
+	}
+	s.cells++
+	return s.newCell()
+}
+
+// release frees the cell of a command that has exited, unless it left processes behind.
+func (s *server) release(c *command) {
+	var info unix.Siginfo
+	alone := errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
+	if alone || len(c.cell.members()) == 0 {
+		delete(s.calls, c.call)
+		s.free = append(s.free, c.cell)
+	}
+}
+
+func (s *server) newCell() (*cell, error) {
+	c := &cell{work: make(chan func()), done: make(chan struct{})}
+	go func() {
+		// Never unlocked: no other goroutine may run under the filter.
+		runtime.LockOSThread()
+		for work := range c.work {
+			work()
+			c.done <- struct{}{}
+		}
+	}()
+	var listener int
+	var err error
+	if c.do(func() { listener, err = s.enterCell() }); err != nil {
+		close(c.work)
+		return nil, err
+	}
+	report := func(refusal *pathguard.Refusal) {
+		if call, isNew := c.remember(refusal); isNew {
+			s.send(&wire.Event{Call: call, Refused: refusal})
+		}
+	}
+	return c, broker.Serve(listener, s.guard, report, s.fail)
+}
+
+func (s *server) enterCell() (listener int, err error) {
+	if err := errors.Join(floor.DropThreadCapabilities(), floor.RestrictThread(s.layer)); err != nil {
+		return -1, err
+	}
+	listener, err = filter.InstallTraps(s.variant)
+	switch {
+	case errors.Is(err, unix.EBUSY):
+		return -1, errors.New("an outer sandbox holds the only seccomp listener, so file calls cannot be guarded; run the supervisor outside it")
+	case err != nil:
+		return -1, fmt.Errorf("load the seccomp trap filter: %w; it needs Linux 5.19 or later", err)
+	}
+	return listener, nil
+}
+
+// do runs work on the cell's thread. Precondition: the server's mutex is held.
+func (c *cell) do(work func()) {
+	c.work <- work
+	<-c.done
+}
+
+func (c *cell) begin(call uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.call, c.reported = call, nil
+}
+
+// remember keeps a loop of refused calls from flooding the supervisor.
+func (c *cell) remember(refusal *pathguard.Refusal) (call uint64, isNew bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.reported) == maxRemembered {
+		return c.call, !refusal.Absent && !c.reported[*refusal]
+	}
+	if c.reported == nil {
+		c.reported = map[pathguard.Refusal]bool{}
+	}
+	isNew = !c.reported[*refusal]
+	c.reported[*refusal] = true
+	return c.call, isNew
+}
+
+// members returns the processes in the cell. Landlock lets its thread inspect
+// exactly those.
+func (c *cell) members() (pids []int) {
+	c.do(func() {
+		_ = sys.EachEntry(unix.AT_FDCWD, "/proc", func(name string, _ uint8) bool { // init can always list its /proc
+			if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
+				var target [1]byte
+				if _, err := unix.Readlink("/proc/"+name+"/ns/pid", target[:]); !errors.Is(err, unix.EACCES) && unix.Kill(pid, 0) == nil {
+					pids = append(pids, pid)
+				}
+			}
+			return true
+		})
+	})
+	return pids
+}
+
+// killAll kills the cell's processes, and a process group unless it is zero. A
+// killed process cannot fork, so a pass that finds nobody new has found everybody.
+func (c *cell) killAll(group int) {
+	if group != 0 {
+		_ = unix.Kill(-group, unix.SIGKILL) // it may be empty
+	}
+	killed := map[int]bool{}
+	for found := true; found; {
+		found = false
+		for _, pid := range c.members() {
+			if !killed[pid] {
+				found, killed[pid] = true, true
+				_ = unix.Kill(pid, unix.SIGKILL) // it may have exited
+			}
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package jailinit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/filter"
+	"supervisor/internal/jail/floor"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
+)
+
+// server carries out the supervisor's requests.
+type server struct {
+	conn    *connection
+	guard   *pathguard.Guard
+	variant filter.Variant
+	layer   int // the Landlock layer of every command
+	ending  sync.Once
+
+	children chan struct{} // tells the reaper that there may be one again
+
+	// mu is held across a fork, so that the reaper knows each child before it can exit.
+	mu       sync.Mutex
+	calls    map[uint64]*command
+	running  map[int]*command // by PID
+	free     []*cell
+	cells    int
+	terminal int
+}
+
+func serve(conn *connection, jail *plan.Jail) (err error) {
+	s := &server{
+		conn: conn, terminal: -1, children: make(chan struct{}, 1),
+		calls: map[uint64]*command{}, running: map[int]*command{},
+	}
+	if jail.Rules.AsRoot {
+		s.variant |= filter.AsRoot
+	}
+	if !floor.GuardsUnixSockets(jail.LandlockABI) {
+		s.variant |= filter.BrokerSockets
+	}
+	if err := shield(); err != nil {
+		return fmt.Errorf("shield the jail's init: %w", err)
+	}
+	if s.layer, err = floor.CommandRules().Create(); err != nil {
+		return err
+	}
+	announce := func(refusal *pathguard.Refusal) { s.send(&wire.Event{Refused: refusal}) }
+	if s.guard, err = pathguard.New(jail.Rules, announce); err != nil {
+		return err
+	}
+	go s.reap()
+	for {
+		request, descriptors, err := conn.Receive()
+		if errors.Is(err, io.EOF) {
+			s.end(nil) // the supervisor is done or dead
+		} else if err != nil {
+			return err
+		}
+		s.handle(request, descriptors)
+		sys.CloseAll(descriptors)
+	}
+}
+
+func (s *server) handle(request *wire.Request, descriptors []int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if request.Spawn != nil {
+		s.spawn(request.Call, request.Spawn, descriptors)
+		return
+	}
+	c := s.calls[request.Call]
+	switch {
+	case c == nil: // it has just ended
+	case request.Kill != nil:
+		c.cell.killAll(c.group())
+	case c.exited:
+	case request.Signal != nil:
+		c.signal(*request.Signal)
+	case request.Foreground != nil:
+		s.setForeground(c, *request.Foreground)
+	}
+}
+
+// send needs no check: if the supervisor is gone, the request loop ends the jail.
+func (s *server) send(event *wire.Event, descriptors ...int) { _ = s.conn.Send(event, descriptors...) }
+
+func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) }
+
+// end exits after a last event, if there is one.
+func (s *server) end(last *wire.Event) {
+	s.ending.Do(func() {
+		_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
+		s.guard.Finish()
+		if last != nil {
+			s.send(last)
+		}
+		os.Exit(0)
+	})
+}

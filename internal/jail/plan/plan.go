@@ -1,0 +1,126 @@
+// Package plan turns a policy and the state of the host into a description of
+// one jail. A survey reads the host's files; a pure layout decides from what it
+// found. Only ClaimCaches changes anything.
+package plan
+
+import (
+	"path"
+	"slices"
+
+	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
+	"supervisor/internal/sys"
+)
+
+// MountKind is what a mount shows.
+type MountKind uint8
+
+// The kinds of mount.
+const (
+	Mask     MountKind = iota // an empty, read-only folder
+	ReadOnly                  // Source
+	Writable                  // Source
+	Private                   // an empty folder in memory
+	// Cache is the folder Store over the read-only folder Source. Without Store it
+	// is in memory, and without Source it is only Store.
+	Cache
+	Devices
+	Proc
+)
+
+// Mount is one part of the jail's file system. Path and Source hold no link.
+type Mount struct {
+	Kind   MountKind
+	Path   string
+	Source string
+	Store  string
+	Mode   uint32 // of a private folder
+}
+
+// Link is a symbolic link that the jail needs outside its mounts.
+type Link struct {
+	Path, Target string
+}
+
+// File is a file that the jail starts with.
+type File struct {
+	Path    string
+	Content []byte
+}
+
+// Jail is all that init needs to know.
+type Jail struct {
+	Mounts []Mount // a mount comes after those above it
+	Links  []Link
+	Files  []File
+	Rules  pathguard.Spec
+	// Workdir is init's working directory.
+	Workdir     string
+	LandlockABI int
+}
+
+// Plan is a jail, and what the supervisor needs to use it.
+type Plan struct {
+	Jail
+	Env      []string
+	Home     string
+	ReadOnly bool
+	Warnings []string
+
+	host     *Host
+	identity Identity
+}
+
+// Compile surveys the host and lays out the jail.
+func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error) {
+	s := newSurvey(host, workspace, pol)
+	if err := s.run(); err != nil {
+		return nil, err
+	}
+	p := &Plan{Home: s.home, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
+	p.Jail = layOut(s.findings)
+	p.Workdir = workspace.Dir()
+	p.Rules = withNameRules(p.Rules, pol)
+	p.Rules.AsRoot = host.UID == 0
+	p.Env = environment(host.Env, pol, s.ownVariables())
+	return p, nil
+}
+
+func withNameRules(spec pathguard.Spec, pol *policy.Policy) pathguard.Spec {
+	spec.SecretNames, spec.Templates = patterns(pol.SecretNames), patterns(pol.Templates)
+	spec.PackageFolders, spec.ExpectedNames = patterns(pol.PackageFolders), patterns(pol.ExpectedNames)
+	spec.GitTokenFiles, spec.LineTokenFiles = patterns(pol.GitTokenFiles), patterns(pol.LineTokenFiles)
+	spec.GitTokenKeys, spec.LineTokenKeys = pol.GitTokenKeys.Values(), pol.LineTokenKeys.Values()
+	spec.GitSettable, spec.GitRemovable = pol.GitSettable.Values(), pol.GitRemovable.Values()
+	return spec
+}
+
+func patterns(list policy.List) []pathguard.Pattern {
+	out := make([]pathguard.Pattern, len(list))
+	for i, entry := range list {
+		out[i] = pathguard.Pattern{Text: entry.Value, Origin: entry.Origin}
+	}
+	return out
+}
+
+// HasOwn reports whether the jail starts with a file or private folder of its own at a path.
+func (p *Plan) HasOwn(real string) bool {
+	return slices.ContainsFunc(p.Files, func(f File) bool { return sys.Within(f.Path, real) }) ||
+		slices.ContainsFunc(p.Mounts, func(m Mount) bool { return sys.Within(m.Path, real) })
+}
+
+// DeadEnd returns where a path ends in the jail because one of the host's links on
+// its way is not there, or nothing if all are.
+func (p *Plan) DeadEnd(absolute string, rules *pathguard.Rules) string {
+	route, _ := p.host.follow(absolute) // the links before a missing name are enough
+	for _, link := range route.Links {
+		whole := path.Join(link.Path, link.Rest)
+		if slices.ContainsFunc(p.Links, func(own Link) bool { return sys.Within(whole, own.Path) }) {
+			continue
+		}
+		if zone := rules.Judge(pathguard.Read, link.Path, pathguard.Symlink).Zone(); zone == pathguard.Outside || zone == pathguard.Private {
+			return whole
+		}
+	}
+	return ""
+}

@@ -1,0 +1,75 @@
+package wire
+
+import (
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/pathguard"
+)
+
+// InitName is the argv[0] that makes the supervisor's program act as a jail's
+// init. Its socket is standard input.
+const InitName = "supervisor-init"
+
+// Request goes to init. Exactly one pointer is set.
+type Request struct {
+	// Call names the command or tool call that the request starts or concerns.
+	Call uint64
+
+	// Setup comes first and once.
+	Setup *plan.Jail
+	// Spawn carries a descriptor for each standard stream that is not on the terminal.
+	Spawn  *Spawn
+	Signal *Signal
+	// Foreground gives the call's command the terminal or takes it away, and continues it.
+	Foreground *bool
+	// Kill ends every process of the call, or cancels the tool call.
+	Kill *struct{}
+}
+
+// Spawn starts a command.
+type Spawn struct {
+	Args []string
+	Env  []string
+	Dir  string
+	// Terminal, if set, gives the command a terminal of the jail's own. A jail has at most one.
+	Terminal *Terminal
+	// Last ends the jail when the command exits.
+	Last bool
+}
+
+// Terminal describes the terminal of a command.
+type Terminal struct {
+	Streams    []int // which of the standard streams are on it
+	Foreground bool
+	Modes      []byte // a unix.Termios
+	Size       unix.Winsize
+}
+
+// Signal goes to a command, or to its process group.
+type Signal struct {
+	Number unix.Signal
+	Group  bool
+}
+
+// Event comes from init. Exactly one pointer is set.
+type Event struct {
+	Call uint64
+
+	// Failed says why the jail could not be built. Init exits after it.
+	Failed *string
+	// Started carries the terminal's master side, if the command has one.
+	Started *struct{}
+	// NotStarted says why the command did not start.
+	NotStarted *NotStarted
+	Stopped    *unix.Signal
+	Exited     *unix.WaitStatus
+	Refused    *pathguard.Refusal
+}
+
+// NotStarted is the reason that a command did not start.
+type NotStarted struct {
+	// Errno is the error of finding or executing the program, or zero if the jail is at fault.
+	Errno   unix.Errno
+	Message string
+}

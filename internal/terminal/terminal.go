@@ -1,0 +1,243 @@
+// Package terminal joins the user's terminal to the one inside a jail.
+//
+// The jail never holds the user's terminal: it could read what is typed after it
+// ends, or push input into it. Bytes are relayed instead.
+package terminal
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/sys"
+)
+
+// Terminal is the user's terminal. Its methods are safe for concurrent use.
+type Terminal struct {
+	streams       []int
+	input, output int
+	master        int
+	drained       chan struct{}
+	suspendTyped  atomic.Bool
+
+	mu       sync.Mutex
+	keyboard *keyboard // nil while the terminal is the shell's
+}
+
+// A keyboard is the state of holding the terminal in raw mode and reading from it.
+type keyboard struct {
+	saved *unix.Termios
+	stop  int // an eventfd
+	done  chan struct{}
+}
+
+// Find returns the terminal behind the standard streams, or nil if there is none.
+func Find() *Terminal {
+	t := &Terminal{master: -1}
+	for stream := range 3 {
+		if _, err := unix.IoctlGetTermios(stream, unix.TCGETS); err == nil {
+			t.streams = append(t.streams, stream)
+		}
+	}
+	if t.streams == nil {
+		return nil
+	}
+	// A shell opens its terminal for both directions, so any of the streams serves.
+	t.input, t.output = t.streams[0], t.streams[len(t.streams)-1]
+	if t.Has(unix.Stdout) {
+		t.output = unix.Stdout
+	}
+	return t
+}
+
+// Has reports whether a standard stream is on the terminal. A nil terminal has none.
+func (t *Terminal) Has(stream int) bool { return t != nil && slices.Contains(t.streams, stream) }
+
+// IsForeground reports whether the shell lets this process use the terminal.
+func (t *Terminal) IsForeground() bool {
+	group, err := unix.IoctlGetUint32(t.input, unix.TIOCGPGRP)
+	return err != nil || int(group) == unix.Getpgrp()
+}
+
+// IsInteractive reports whether the command should have the keyboard from its start.
+// In a pipeline another program may want it, so the command gets it when it asks.
+func (t *Terminal) IsInteractive() bool {
+	return t.Has(unix.Stdin) && !isPipe(unix.Stdout) && t.IsForeground()
+}
+
+func isPipe(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK)
+}
+
+// Describe returns the terminal that the jail should have.
+func (t *Terminal) Describe(foreground bool) (*wire.Terminal, error) {
+	modes, err := unix.IoctlGetTermios(t.input, unix.TCGETS)
+	if err != nil {
+		return nil, err
+	}
+	if !t.IsForeground() {
+		// These are the modes of the shell's line editor, not those that it gives a job.
+		modes.Iflag |= unix.ICRNL
+		modes.Lflag |= unix.ICANON | unix.ECHO | unix.ISIG
+	}
+	size, err := unix.IoctlGetWinsize(t.input, unix.TIOCGWINSZ)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Terminal{Streams: t.streams, Foreground: foreground, Modes: sys.BytesOf(modes), Size: *size}, nil
+}
+
+// Attach starts showing the output of the jail's terminal.
+func (t *Terminal) Attach(master int) error {
+	t.master, t.drained = master, make(chan struct{})
+	go func() {
+		defer close(t.drained)
+		for buf := make([]byte, 32<<10); ; {
+			n, err := unix.Read(master, buf)
+			switch {
+			case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+				_, _ = unix.Poll([]unix.PollFd{{Fd: int32(master), Events: unix.POLLIN}}, -1) // the next read reports any fault
+			case err != nil || n == 0:
+				return
+			default:
+				_ = sys.WriteAll(t.output, buf[:n]) // after a hang-up the command must still not block
+			}
+		}
+	}()
+	return unix.SetNonblock(master, true)
+}
+
+// Resize gives the jail's terminal the size of the user's.
+func (t *Terminal) Resize() {
+	if size, err := unix.IoctlGetWinsize(t.input, unix.TIOCGWINSZ); err == nil {
+		_ = unix.IoctlSetWinsize(t.master, unix.TIOCSWINSZ, size) // the jail may have ended
+	}
+}
+
+// Take puts the terminal in raw mode and sends the jail what is typed.
+func (t *Terminal) Take() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keyboard != nil {
+		return nil
+	}
+	saved, err := unix.IoctlGetTermios(t.input, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	raw := *saved
+	raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
+	if !isPipe(unix.Stdout) { // else the next program of the pipeline writes here too
+		raw.Oflag &^= unix.OPOST
+	}
+	k := &keyboard{saved: saved, done: make(chan struct{})}
+	if k.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		return err
+	}
+	ahead := t.typedAhead(saved)
+	if err := unix.IoctlSetTermios(t.input, unix.TCSETSW, &raw); err != nil {
+		unix.Close(k.stop)
+		return err
+	}
+	t.keyboard = k
+	t.Resize()
+	go t.relayKeys(k, ahead)
+	return nil
+}
+
+// typedAhead reads the lines that wait. A change of mode would turn a Ctrl-D among them into a NUL.
+func (t *Terminal) typedAhead(modes *unix.Termios) (ahead []byte) {
+	buf := make([]byte, 4096)
+	for modes.Lflag&unix.ICANON != 0 && len(ahead) < len(buf) {
+		waiting := []unix.PollFd{{Fd: int32(t.input), Events: unix.POLLIN}}
+		if _, err := unix.Poll(waiting, 0); err != nil || waiting[0].Revents != unix.POLLIN {
+			break
+		}
+		n, err := unix.Read(t.input, buf)
+		if err != nil {
+			break
+		}
+		if ahead = append(ahead, buf[:n]...); n == 0 || buf[n-1] != '\n' {
+			ahead = append(ahead, modes.Cc[unix.VEOF])
+		}
+	}
+	return ahead
+}
+
+func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
+	defer close(k.done)
+	for buf := make([]byte, 4096); ; {
+		fds := []unix.PollFd{{Fd: int32(k.stop), Events: unix.POLLIN}, {Fd: int32(t.input), Events: unix.POLLIN}}
+		if len(pending) > 0 {
+			fds[1] = unix.PollFd{Fd: int32(t.master), Events: unix.POLLOUT}
+		}
+		_, err := unix.Poll(fds, -1)
+		n := 0
+		switch {
+		case err != nil:
+		case fds[0].Revents != 0:
+			return
+		case len(pending) > 0:
+			n, err = unix.Write(t.master, pending)
+			pending = pending[max(n, 0):]
+		default:
+			if n, err = unix.Read(t.input, buf); n == 0 {
+				return
+			}
+			pending = buf[:max(n, 0)]
+			t.suspendTyped.Store(bytes.IndexByte(pending, k.saved.Cc[unix.VSUSP]) >= 0)
+		}
+		if err != nil && !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.EAGAIN) {
+			return
+		}
+	}
+}
+
+// Release restores the terminal, and reports whether it had been taken.
+func (t *Terminal) Release() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	k := t.keyboard
+	if k == nil {
+		return false
+	}
+	t.keyboard = nil
+	_ = sys.WriteAll(k.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // a new counter has room
+	<-k.done
+	unix.Close(k.stop)
+	// Unread input goes: it may be the terminal's answer to the jail, and the shell would run it.
+	_ = unix.IoctlSetTermios(t.input, unix.TCSETSF, k.saved) // it may have hung up
+	return true
+}
+
+// SuspendTyped reports, once, whether the last keys included Ctrl-Z.
+func (t *Terminal) SuspendTyped() bool { return t.suspendTyped.Swap(false) }
+
+// Newline is what ends a line on standard error just now.
+func (t *Terminal) Newline() string {
+	if !t.Has(unix.Stderr) {
+		return "\n"
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keyboard != nil {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// Close shows the last output of a jail that has ended, and restores the terminal.
+func (t *Terminal) Close() {
+	if t.master >= 0 {
+		<-t.drained
+	}
+	t.Release()
+}
