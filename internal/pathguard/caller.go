@@ -12,14 +12,41 @@ import (
 	"supervisor/internal/sys"
 )
 
-// Caller is the thread on whose behalf the guard acts.
+// Caller is the thread on whose behalf the guard acts; nil is the guard's own
+// process. It keeps a few handles from one call to the next, so it serves one
+// goroutine.
 //
-// Precondition: for any caller but Self, the goroutine is locked to a thread that
-// has unshared CLONE_FS, because the guard takes on the caller's umask.
-type Caller int
+// Precondition: that goroutine is locked to a thread that has unshared CLONE_FS,
+// because the guard takes on the caller's umask.
+type Caller struct {
+	thread int
 
-// Self is the guard's own process.
-const Self Caller = -1
+	status       int // /proc/statusThread/status, unless statusThread is zero
+	statusThread int
+	umask        int // of the goroutine's thread, plus one
+	folders      []knownFolder
+}
+
+// Become starts a call of the given thread.
+func (c *Caller) Become(thread int) {
+	c.thread = thread
+	if extra := len(c.folders) - maxKnownFolders; extra > 0 {
+		c.forget(extra)
+	}
+}
+
+// Close releases the handles.
+func (c *Caller) Close() {
+	c.forget(len(c.folders))
+	c.closeStatus()
+}
+
+func (c *Caller) id() int {
+	if c == nil {
+		return unix.Gettid()
+	}
+	return c.thread
+}
 
 // Name is a path as a caller gave it, relative to one of the caller's
 // descriptors or to unix.AT_FDCWD.
@@ -28,51 +55,71 @@ type Name struct {
 	Untrusted string
 }
 
-// statusSize holds every field that the guard reads; they come first.
-const statusSize = 512
-
-func (g *Guard) callerNumber(c Caller, field string, base int) (int, error) {
-	var buf [statusSize]byte
-	status, err := sys.ReadStatus(int(c), buf[:])
-	if err != nil {
-		return 0, err
+func (c *Caller) closeStatus() {
+	if c.statusThread != 0 {
+		unix.Close(c.status)
+		c.statusThread = 0
 	}
-	n, err := status.Number(field, base)
-	return int(n), err
 }
 
-// ProcessOf returns the process that the caller is a thread of.
-func (g *Guard) ProcessOf(c Caller) (int, error) {
-	if c == Self {
+// number reads a field of the caller's status. Those that the guard needs come first.
+func (c *Caller) number(field string, base int) (int, error) {
+	var buf [256]byte
+	n, err := 0, error(unix.ESRCH)
+	if c.statusThread == c.thread {
+		n, err = unix.Pread(c.status, buf[:], 0) // fails if the number has gone to a new thread
+	}
+	if err != nil {
+		c.closeStatus()
+		if c.status, err = sys.OpenStatus(c.thread); err != nil {
+			return 0, err
+		}
+		c.statusThread = c.thread
+		if n, err = unix.Pread(c.status, buf[:], 0); err != nil {
+			return 0, err
+		}
+	}
+	value, err := sys.Status(buf[:n]).Number(field, base)
+	return int(value), err
+}
+
+// Process returns the process that the caller is a thread of.
+func (c *Caller) Process() (int, error) {
+	if c == nil {
 		return unix.Getpid(), nil
 	}
-	return g.callerNumber(c, "Tgid", 10)
+	return c.number("Tgid", 10)
 }
 
 // adoptUmask lets the kernel apply the caller's umask, or a default ACL in its place.
-func (g *Guard) adoptUmask(c Caller) error {
-	if c == Self {
+func (c *Caller) adoptUmask() error {
+	if c == nil {
 		return nil
 	}
-	mask, err := g.callerNumber(c, "Umask", 8)
-	if err == nil {
+	mask, err := c.number("Umask", 8)
+	if err == nil && c.umask != mask+1 {
 		unix.Umask(mask)
+		c.umask = mask + 1
 	}
 	return err
 }
 
+// descriptorEntry names, beneath /proc, the caller's descriptor or working directory.
+func (c *Caller) descriptorEntry(fd int) string {
+	owner := "self"
+	if c != nil {
+		owner = strconv.Itoa(c.thread)
+	}
+	if fd == unix.AT_FDCWD {
+		return owner + "/cwd"
+	}
+	return owner + "/fd/" + strconv.Itoa(fd)
+}
+
 // pinDescriptor returns a handle on what the caller's descriptor, or working
 // directory, refers to.
-func (g *Guard) pinDescriptor(c Caller, fd int) (int, error) {
-	owner := "self"
-	if c != Self {
-		owner = strconv.Itoa(int(c))
-	}
-	entry := "/cwd"
-	if fd != unix.AT_FDCWD {
-		entry = "/fd/" + strconv.Itoa(fd)
-	}
-	pinned, err := sys.Open(g.proc, owner+entry, unix.O_PATH, 0, 0)
+func (g *Guard) pinDescriptor(c *Caller, fd int) (int, error) {
+	pinned, err := sys.Open(g.proc, c.descriptorEntry(fd), unix.O_PATH, 0, 0)
 	if errors.Is(err, unix.ENOENT) {
 		return -1, unix.EBADF
 	}
@@ -80,8 +127,8 @@ func (g *Guard) pinDescriptor(c Caller, fd int) (int, error) {
 }
 
 // openTerminal opens what /dev/tty means to the caller.
-func (g *Guard) openTerminal(c Caller, flags int) (int, error) {
-	stat, err := sys.ReadFile(g.proc, strconv.Itoa(int(c))+"/stat", 0, 4096)
+func (g *Guard) openTerminal(c *Caller, flags int) (int, error) {
+	stat, err := sys.ReadFile(g.proc, strconv.Itoa(c.id())+"/stat", 0, 4096)
 	if err != nil {
 		return -1, unix.ENXIO
 	}
@@ -100,11 +147,11 @@ func (g *Guard) openTerminal(c Caller, flags int) (int, error) {
 // isHostGit reports whether the caller runs a git that the jail cannot have
 // written. The jail can still steer that git, so this earns only what git would
 // give away in any case.
-func (g *Guard) isHostGit(c Caller) bool {
-	if c == Self {
+func (g *Guard) isHostGit(c *Caller) bool {
+	if c == nil {
 		return false
 	}
-	program, err := sys.Readlink(g.proc, strconv.Itoa(int(c))+"/exe")
+	program, err := sys.Readlink(g.proc, strconv.Itoa(c.thread)+"/exe")
 	if err != nil || path.Base(program) != "git" {
 		return false
 	}

@@ -43,7 +43,7 @@ type drafts struct {
 }
 
 // openDraft gives the caller a private copy of content, for the file at p.
-func (g *Guard) openDraft(c Caller, p *place, v Verdict, how How, content []byte) (int, error) {
+func (g *Guard) openDraft(c *Caller, p *place, v Verdict, how How, content []byte) (int, error) {
 	if p.dir < 0 {
 		return -1, v.refusal(Write, p.path)
 	}
@@ -53,9 +53,9 @@ func (g *Guard) openDraft(c Caller, p *place, v Verdict, how How, content []byte
 		}
 	}
 	mask := 0o022
-	if c != Self {
+	if c != nil {
 		var err error
-		if mask, err = g.callerNumber(c, "Umask", 8); err != nil {
+		if mask, err = c.number("Umask", 8); err != nil {
 			return -1, err
 		}
 	}
@@ -154,11 +154,14 @@ func (g *Guard) settleWhenClosed(watcher int) {
 	g.Settle()
 }
 
+// AwaitsClose reports whether the guard is waiting for some file to be closed.
+func (g *Guard) AwaitsClose() bool { return g.drafts.unclosed.Load() != 0 }
+
 // Settle accepts or refuses each draft that has been closed. The broker calls it
 // before every operation, so that a program finds the file that it just wrote.
 func (g *Guard) Settle() {
 	ds := &g.drafts
-	if ds.unclosed.Load() == 0 {
+	if !g.AwaitsClose() {
 		return
 	}
 	ds.mu.Lock()

@@ -8,7 +8,7 @@ import (
 
 // makeEntry judges a new entry of the given type and, if it may exist, calls
 // create. excuse, unless nil, may overrule a refusal.
-func (g *Guard) makeEntry(c Caller, name Name, fileType uint32, excuse func(Verdict, *place) bool, create func(*place) error) error {
+func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Verdict, *place) bool, create func(*place) error) error {
 	p, err := g.findEntry(c, Create, name)
 	if err != nil {
 		return err
@@ -22,21 +22,21 @@ func (g *Guard) makeEntry(c Caller, name Name, fileType uint32, excuse func(Verd
 	if v.Effect != Allow && v.Effect != Filter && (excuse == nil || !excuse(v, &p)) {
 		return g.refuse(c, v, Create, p.path)
 	}
-	if err := g.adoptUmask(c); err != nil {
+	if err := c.adoptUmask(); err != nil {
 		return err
 	}
 	return create(&p)
 }
 
 // Mkdir makes a folder.
-func (g *Guard) Mkdir(c Caller, name Name, mode uint32) error {
+func (g *Guard) Mkdir(c *Caller, name Name, mode uint32) error {
 	return g.makeEntry(c, name, unix.S_IFDIR, nil, func(p *place) error {
 		return unix.Mkdirat(p.dir, p.entry(), mode)
 	})
 }
 
 // Mknod makes a FIFO, a socket or an empty file.
-func (g *Guard) Mknod(c Caller, name Name, mode uint32) error {
+func (g *Guard) Mknod(c *Caller, name Name, mode uint32) error {
 	switch mode & unix.S_IFMT {
 	case unix.S_IFCHR, unix.S_IFBLK, unix.S_IFDIR:
 		return unix.EPERM
@@ -50,7 +50,7 @@ func (g *Guard) Mknod(c Caller, name Name, mode uint32) error {
 }
 
 // Symlink makes a symbolic link. Its target grants nothing: it is judged at each use.
-func (g *Guard) Symlink(c Caller, target string, name Name) error {
+func (g *Guard) Symlink(c *Caller, target string, name Name) error {
 	if target == "" {
 		return unix.ENOENT
 	}
@@ -65,12 +65,12 @@ func (g *Guard) Symlink(c Caller, target string, name Name) error {
 }
 
 // MayBind says whether a socket could be made at name just now.
-func (g *Guard) MayBind(c Caller, name Name) error {
+func (g *Guard) MayBind(c *Caller, name Name) error {
 	return g.makeEntry(c, name, unix.S_IFSOCK, nil, func(*place) error { return nil })
 }
 
 // Unlink removes a name: a folder's with unix.AT_REMOVEDIR, and any other's without.
-func (g *Guard) Unlink(c Caller, name Name, flags int) error {
+func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return unix.EINVAL
 	}
@@ -96,7 +96,7 @@ func (g *Guard) Unlink(c Caller, name Name, flags int) error {
 	return unix.Unlinkat(p.dir, p.entry(), flags)
 }
 
-func (g *Guard) mayDeleteTracked(c Caller, v Verdict, p *place) bool {
+func (g *Guard) mayDeleteTracked(c *Caller, v Verdict, p *place) bool {
 	if v.Rule != RuleSecret || p.pin() != nil || p.object < 0 {
 		return false
 	}
@@ -105,7 +105,7 @@ func (g *Guard) mayDeleteTracked(c Caller, v Verdict, p *place) bool {
 }
 
 // Link gives a file a second name, with the flags of linkat.
-func (g *Guard) Link(c Caller, from, to Name, flags int) error {
+func (g *Guard) Link(c *Caller, from, to Name, flags int) error {
 	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
 		return unix.EINVAL
 	}
@@ -131,7 +131,7 @@ func (g *Guard) Link(c Caller, from, to Name, flags int) error {
 
 // findByFlags is findExisting, except that an empty path with unix.AT_EMPTY_PATH
 // means the descriptor itself.
-func (g *Guard) findByFlags(c Caller, op Op, name Name, follow bool, flags int) (place, error) {
+func (g *Guard) findByFlags(c *Caller, op Op, name Name, follow bool, flags int) (place, error) {
 	if name.Untrusted != "" || flags&unix.AT_EMPTY_PATH == 0 {
 		return g.findExisting(c, op, name, follow)
 	}

@@ -9,7 +9,7 @@ import (
 // Explain returns the real path that an absolute path leads to, and the verdict
 // that opening it for op would get. It changes nothing.
 func (g *Guard) Explain(op Op, absolute string) (string, Verdict, error) {
-	p, err := g.findObject(Self, op, Name{Dir: unix.AT_FDCWD, Untrusted: absolute}, true)
+	p, err := g.findObject(nil, op, Name{Dir: unix.AT_FDCWD, Untrusted: absolute}, true)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && !refusal.Absent {
 		return refusal.Path, Verdict{Rule: refusal.Rule, Origin: refusal.Origin}, nil
 	} else if IsAbsent(err) {

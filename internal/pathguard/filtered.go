@@ -42,7 +42,7 @@ func (*Guard) unusable(p *place, v Verdict, op Op, err error) error {
 }
 
 // openFiltered opens an existing file whose verdict is Filter or Check.
-func (g *Guard) openFiltered(c Caller, p *place, v Verdict, how How) (int, error) {
+func (g *Guard) openFiltered(c *Caller, p *place, v Verdict, how How) (int, error) {
 	if v.at.git.part == gitConfigLock {
 		// It is the host's, and about to become the config, or it is empty.
 		return -1, v.refusal(how.op(), p.path)

@@ -23,6 +23,9 @@ type Guard struct {
 	root, proc, ownFDs int // handles on /, /proc and /proc/self/fd
 	procDevice         uint64
 
+	moves      atomic.Uint64 // counts renames of folders and changes of working directory
+	doubtUntil atomic.Int64  // nanoseconds since epoch; see ExpectChdir
+
 	tops     topSecrets
 	tracked  trackedSecrets
 	drafts   drafts

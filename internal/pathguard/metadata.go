@@ -10,7 +10,7 @@ import (
 )
 
 // onObject pins the object that name and the AT_ flags lead to, and calls change.
-func (g *Guard) onObject(c Caller, name Name, flags int, change func(*place) error) error {
+func (g *Guard) onObject(c *Caller, name Name, flags int, change func(*place) error) error {
 	if flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
 		return unix.EINVAL
 	}
@@ -23,7 +23,7 @@ func (g *Guard) onObject(c Caller, name Name, flags int, change func(*place) err
 }
 
 // mayChangeMode says whether the object at p may get mode.
-func (g *Guard) mayChangeMode(c Caller, p *place, mode uint32) error {
+func (g *Guard) mayChangeMode(c *Caller, p *place, mode uint32) error {
 	if p.path == "" {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (g *Guard) mayChangeMode(c Caller, p *place, mode uint32) error {
 }
 
 // Chmod changes a mode, with the flags of fchmodat2.
-func (g *Guard) Chmod(c Caller, name Name, mode uint32, flags int) error {
+func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {
 	return g.onObject(c, name, flags, func(p *place) error {
 		if p.kind() == Symlink {
 			return unix.EOPNOTSUPP
@@ -53,7 +53,7 @@ func (g *Guard) Chmod(c Caller, name Name, mode uint32, flags int) error {
 }
 
 // SetAttribute sets an extended attribute. An access list is a mode by other means.
-func (g *Guard) SetAttribute(c Caller, name Name, atFlags int, attribute string, value []byte, flags int) error {
+func (g *Guard) SetAttribute(c *Caller, name Name, atFlags int, attribute string, value []byte, flags int) error {
 	return g.onObject(c, name, atFlags, func(p *place) error {
 		if v := g.judge(Chmod, p); p.path != "" && v.Effect != Allow {
 			if v.Effect != Deny && strings.HasPrefix(attribute, "system.") {
@@ -68,7 +68,7 @@ func (g *Guard) SetAttribute(c Caller, name Name, atFlags int, attribute string,
 // Chown serves a jail that root started. tar and cp restore owners when they run
 // as root and fail if they cannot, so a change that the kernel refuses succeeds
 // without effect: the files stay the user's own.
-func (g *Guard) Chown(c Caller, name Name, owner, group, flags int) error {
+func (g *Guard) Chown(c *Caller, name Name, owner, group, flags int) error {
 	return g.onObject(c, name, flags, func(p *place) error {
 		if v := g.judge(Chmod, p); p.path != "" && v.Effect == Deny {
 			return g.refuse(c, v, Chmod, p.path)
@@ -82,7 +82,7 @@ func (g *Guard) Chown(c Caller, name Name, owner, group, flags int) error {
 }
 
 // PinSocket returns a handle on the object at the path of a Unix socket, and its real path.
-func (g *Guard) PinSocket(c Caller, untrusted string) (int, string, error) {
+func (g *Guard) PinSocket(c *Caller, untrusted string) (int, string, error) {
 	p, err := g.findExisting(c, Connect, Name{Dir: unix.AT_FDCWD, Untrusted: untrusted}, true)
 	if err != nil {
 		return -1, "", err

@@ -38,10 +38,11 @@ func (h How) op() Op {
 	return Read
 }
 
-func (h How) exclusive() bool { return h.Flags&creationFlags == creationFlags }
+// IsExclusive reports whether the open can only make a new file.
+func (h How) IsExclusive() bool { return h.Flags&creationFlags == creationFlags }
 
 // Open opens a file for the caller. It can block, as open does on a FIFO.
-func (g *Guard) Open(c Caller, name Name, how How) (int, error) {
+func (g *Guard) Open(c *Caller, name Name, how How) (int, error) {
 	if !how.Changes() && how.Resolve == 0 {
 		if fd, done, err := g.openPlain(c, name, how.Flags); done {
 			return fd, err
@@ -50,38 +51,65 @@ func (g *Guard) Open(c Caller, name Name, how How) (int, error) {
 	if how.Flags&unix.O_CREAT != 0 && how.Flags&unix.O_DIRECTORY != 0 {
 		return -1, unix.EINVAL
 	}
+	if how.IsExclusive() && how.Resolve == 0 {
+		if fd, done, err := g.createPlain(c, name, how); done {
+			return fd, err
+		}
+	}
 	for try := 0; ; try++ {
 		fd, err := g.openOnce(c, name, how)
-		if !errors.Is(err, unix.EEXIST) || how.exclusive() || try == maxRetries {
+		if !errors.Is(err, unix.EEXIST) || how.IsExclusive() || try == maxRetries {
 			return fd, err
 		}
 	}
 }
 
 // openPlain is the short way for most reads: with no link and no ".." in the
-// path, its text is the object's real path. It leaves all else to openOnce.
-func (g *Guard) openPlain(c Caller, name Name, flags int) (fd int, done bool, err error) {
-	if name.Untrusted == "" || strings.Contains(name.Untrusted, "..") {
-		return -1, false, nil
+// path, its text is the object's real path. It leaves the rest to openOnce.
+func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, err error) {
+	if name.Untrusted == "" {
+		return -1, true, unix.ENOENT
 	}
-	base, real := -1, name.Untrusted
-	if !path.IsAbs(real) {
-		if base, err = g.pinDescriptor(c, name.Dir); err != nil {
+	base := noFolder
+	if !path.IsAbs(name.Untrusted) {
+		if base, err = g.baseFolder(c, name.Dir); err != nil {
 			return -1, true, err
 		}
-		defer unix.Close(base)
-		folder, err := g.PathOf(base)
-		if err != nil || !path.IsAbs(folder) {
-			return -1, false, nil
-		}
-		real = folder + "/" + real
+		defer base.close()
 	}
-	p := place{path: path.Clean(real)}
-	fd, err = g.openJudged(base, name.Untrusted, &p, flags)
-	if errors.Is(err, unix.ENOENT) {
-		return -1, true, g.Rules().Absent(Read, p.path)
+	err = unix.ELOOP
+	if !strings.Contains(name.Untrusted, "..") {
+		p := place{path: path.Join(base.path, name.Untrusted)}
+		if fd, err = g.openJudged(base.fd, name.Untrusted, &p, flags); errors.Is(err, unix.ENOENT) {
+			return -1, true, g.Rules().Absent(Read, p.path)
+		}
+	}
+	if errors.Is(err, unix.ELOOP) && base.fd < 0 && flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY) == 0 {
+		return g.openSystemFile(name.Untrusted, flags)
 	}
 	return fd, !errors.Is(err, unix.ELOOP), err
+}
+
+// openSystemFile is the short way for libraries, which are reached through links.
+// The kernel follows those, and the object is judged by where it turns out to be.
+func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, err error) {
+	if g.Rules().IsSecretName(path.Base(untrusted)) {
+		return -1, false, nil
+	}
+	object, err := sys.Open(-1, untrusted, unix.O_PATH, 0, unix.RESOLVE_NO_MAGICLINKS)
+	if err != nil {
+		return -1, false, nil
+	}
+	p, err := g.placeOf(object)
+	if err != nil {
+		return -1, false, nil
+	}
+	defer p.close()
+	if v := g.judge(Read, &p); v.Effect != Allow || v.Zone() != System {
+		return -1, false, nil
+	}
+	fd, err = g.reopen(p.object, flags)
+	return fd, true, err
 }
 
 // openJudged opens name in dir for reading, given that p.path is where it leads
@@ -102,8 +130,24 @@ func (g *Guard) openJudged(dir int, name string, p *place, flags int) (int, erro
 	return fd, nil
 }
 
-func (g *Guard) openOnce(c Caller, name Name, how How) (int, error) {
-	op, follow := how.op(), how.Flags&unix.O_NOFOLLOW == 0 && !how.exclusive()
+// createPlain is the short way to a new file with an ordinary name: the kernel
+// itself refuses to reach an object that is already there.
+func (g *Guard) createPlain(c *Caller, name Name, how How) (fd int, done bool, err error) {
+	w, err := g.startWalk(c, Write, name)
+	if err != nil {
+		return -1, true, err
+	}
+	p, err := w.toParent(name.Untrusted)
+	defer p.close()
+	if err != nil || p.slash || g.judge(Create, &p).Effect != Allow {
+		return -1, err != nil, err
+	}
+	fd, err = g.create(c, &p, how)
+	return fd, true, err
+}
+
+func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
+	op, follow := how.op(), how.Flags&unix.O_NOFOLLOW == 0 && !how.IsExclusive()
 	var p place
 	var err error
 	if how.Resolve != 0 {
@@ -124,7 +168,7 @@ func (g *Guard) openOnce(c Caller, name Name, how How) (int, error) {
 		return g.create(c, &p, how)
 	case !p.exists():
 		return -1, g.Rules().Absent(op, p.path)
-	case how.exclusive():
+	case how.IsExclusive():
 		return -1, unix.EEXIST
 	case p.kind() != Dir && (p.slash || how.Flags&unix.O_DIRECTORY != 0):
 		return -1, unix.ENOTDIR
@@ -144,7 +188,7 @@ func (g *Guard) openOnce(c Caller, name Name, how How) (int, error) {
 	return fd, err
 }
 
-func (g *Guard) openExisting(c Caller, p *place, how How) (int, error) {
+func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	if p.path == "" {
 		return g.reopen(p.object, how.Flags)
 	}
@@ -175,7 +219,9 @@ func (g *Guard) openExisting(c Caller, p *place, how How) (int, error) {
 // handed in from outside. It duplicates the descriptor, so it gives nothing that
 // its holder lacks.
 func (g *Guard) openHeld(p *place, how How) (int, bool) {
-	pid, err := g.ProcessOf(p.holder)
+	holder := Caller{thread: p.holder}
+	defer holder.Close()
+	pid, err := holder.Process()
 	if err != nil {
 		return -1, false
 	}
@@ -194,24 +240,24 @@ func (g *Guard) openHeld(p *place, how How) (int, bool) {
 	return fd, true
 }
 
-func (g *Guard) create(c Caller, p *place, how How) (int, error) {
+func (g *Guard) create(c *Caller, p *place, how How) (int, error) {
 	v := g.judge(Create, p)
 	switch {
 	case g.isSetID(how.Mode, File):
 		return -1, v.with(Deny, RuleSetuid, "").refusal(Create, p.path)
 	case v.Effect == Check:
 		return g.openDraft(c, p, v, how, nil)
-	case v.Effect == Deny && !(how.exclusive() && how.Flags&unix.O_ACCMODE == unix.O_WRONLY && g.mayCheckOut(c, v, p)):
+	case v.Effect == Deny && !(how.IsExclusive() && how.Flags&unix.O_ACCMODE == unix.O_WRONLY && g.mayCheckOut(c, v, p)):
 		return -1, g.refuse(c, v, Create, p.path)
 	}
-	if err := g.adoptUmask(c); err != nil {
+	if err := c.adoptUmask(); err != nil {
 		return -1, err
 	}
 	// O_EXCL keeps the open from reaching an object that nobody has judged.
 	return sys.Open(p.dir, p.name, how.Flags|creationFlags, how.Mode, 0)
 }
 
-func (g *Guard) createUnnamed(c Caller, folder *place, how How) (int, error) {
+func (g *Guard) createUnnamed(c *Caller, folder *place, how How) (int, error) {
 	inside := place{path: path.Join(folder.path, "#")}
 	v := g.judge(Create, &inside)
 	if g.isSetID(how.Mode, File) {
@@ -220,14 +266,14 @@ func (g *Guard) createUnnamed(c Caller, folder *place, how How) (int, error) {
 	if v.Effect != Allow {
 		return -1, v.refusal(Write, folder.path)
 	}
-	if err := g.adoptUmask(c); err != nil {
+	if err := c.adoptUmask(); err != nil {
 		return -1, err
 	}
 	return sys.Open(folder.object, ".", how.Flags, how.Mode, 0)
 }
 
 // refuse is the error for a verdict that stops op.
-func (g *Guard) refuse(c Caller, v Verdict, op Op, path string) error {
+func (g *Guard) refuse(c *Caller, v Verdict, op Op, path string) error {
 	if v.Effect == Copy {
 		return unix.EXDEV
 	}
@@ -237,7 +283,7 @@ func (g *Guard) refuse(c Caller, v Verdict, op Op, path string) error {
 }
 
 // Truncate sets the length of a file.
-func (g *Guard) Truncate(c Caller, name Name, length int64) error {
+func (g *Guard) Truncate(c *Caller, name Name, length int64) error {
 	if length < 0 {
 		return unix.EINVAL
 	}
@@ -261,7 +307,7 @@ func (g *Guard) Truncate(c Caller, name Name, length int64) error {
 }
 
 // findExisting is findObject for an operation that needs an object.
-func (g *Guard) findExisting(c Caller, op Op, name Name, follow bool) (place, error) {
+func (g *Guard) findExisting(c *Caller, op Op, name Name, follow bool) (place, error) {
 	p, err := g.findObject(c, op, name, follow)
 	switch {
 	case err != nil:

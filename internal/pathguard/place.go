@@ -14,15 +14,16 @@ import (
 // A place is the end of a resolved path: one name in a pinned folder, and the
 // object that had that name.
 type place struct {
-	dir    int    // -1 when the object was reached by descriptor, not by name
-	name   string // may be "." or ".."
-	path   string // real and absolute; empty for an object in no folder, such as a pipe
-	object int    // -1 when absent, or when only stat was taken
-	stat   unix.Stat_t
-	slash  bool // the caller's path ended in a slash
+	dir     int    // -1 when the object was reached by descriptor, not by name
+	dirKept bool   // dir belongs to the caller's memory, and stays open
+	name    string // may be "." or ".."
+	path    string // real and absolute; empty for an object in no folder, such as a pipe
+	object  int    // -1 when absent, or when only stat was taken
+	stat    unix.Stat_t
+	slash   bool // the caller's path ended in a slash
 
 	// holder and heldFD say whose descriptor led here, when one in /proc did.
-	holder Caller
+	holder int
 	heldFD int
 }
 
@@ -43,6 +44,9 @@ func (p *place) entry() string {
 }
 
 func (p *place) close() {
+	if p.dirKept {
+		p.dir = -1
+	}
 	for _, fd := range [...]*int{&p.dir, &p.object} {
 		if *fd >= 0 {
 			unix.Close(*fd)

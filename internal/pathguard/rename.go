@@ -13,7 +13,7 @@ import (
 // The kernel renames whatever has the name at that moment, and another thread or
 // jail may have swapped it since it was judged. So each branch below either is
 // right for an object of any kind, or makes the kernel insist on the kind judged.
-func (g *Guard) Rename(c Caller, fromName, toName Name, flags uint) error {
+func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 	const known = unix.RENAME_NOREPLACE | unix.RENAME_EXCHANGE
 	if flags&^known != 0 || flags == known {
 		return unix.EINVAL
@@ -29,6 +29,9 @@ func (g *Guard) Rename(c Caller, fromName, toName Name, flags uint) error {
 	}
 	defer to.close()
 
+	if from.kind() == Dir || to.kind() == Dir {
+		defer g.moves.Add(1)
+	}
 	exchange := flags == unix.RENAME_EXCHANGE
 	switch {
 	case from.isDots() || to.isDots():
@@ -81,7 +84,7 @@ func (g *Guard) isOrdinaryRename(from, to *place) bool {
 
 // judgeMove judges the object at from leaving its name, taking the name of to,
 // and displacing what is there.
-func (g *Guard) judgeMove(c Caller, from, to *place) (leaving, arriving Verdict, err error) {
+func (g *Guard) judgeMove(c *Caller, from, to *place) (leaving, arriving Verdict, err error) {
 	leaving, arriving = g.judge(Move, from), g.judge(Create, to.as(from.stat.Mode&unix.S_IFMT))
 	displaced := Verdict{Effect: Allow}
 	if to.exists() {
@@ -101,7 +104,7 @@ func (g *Guard) judgeMove(c Caller, from, to *place) (leaving, arriving Verdict,
 }
 
 // moveFile moves anything but a folder, by its pinned inode.
-func (g *Guard) moveFile(c Caller, from, to *place, flags uint) error {
+func (g *Guard) moveFile(c *Caller, from, to *place, flags uint) error {
 	if err := errors.Join(from.pin(), to.pin()); err != nil {
 		return err
 	}

@@ -19,28 +19,28 @@ const maxLinks = 40
 // guard's process to the kernel, and because a link's own name can be a secret's.
 type walk struct {
 	g      *Guard
-	caller Caller
+	caller *Caller
 	op     Op
-	dir    int // owned
+	at     folder
 	links  int
 	// secretLink is the refusal earned by passing through a link with a secret's
 	// name. It does not apply if the walk ends at a folder.
 	secretLink *Refusal
 }
 
-func (g *Guard) startWalk(c Caller, op Op, name Name) (w walk, err error) {
-	w = walk{g: g, caller: c, op: op, dir: -1}
+func (g *Guard) startWalk(c *Caller, op Op, name Name) (w walk, err error) {
+	w = walk{g: g, caller: c, op: op, at: noFolder}
 	switch {
 	case name.Untrusted == "":
 		err = unix.ENOENT
 	case !path.IsAbs(name.Untrusted):
-		w.dir, err = g.pinDescriptor(c, name.Dir)
+		w.at, err = g.baseFolder(c, name.Dir)
 	}
 	return w, err
 }
 
 // findEntry resolves all but the last name, for an operation on that name.
-func (g *Guard) findEntry(c Caller, op Op, name Name) (place, error) {
+func (g *Guard) findEntry(c *Caller, op Op, name Name) (place, error) {
 	w, err := g.startWalk(c, op, name)
 	if err != nil {
 		return place{dir: -1, object: -1}, err
@@ -56,7 +56,7 @@ func (g *Guard) findEntry(c Caller, op Op, name Name) (place, error) {
 }
 
 // findObject resolves a path and pins what it leads to, which need not exist.
-func (g *Guard) findObject(c Caller, op Op, name Name, follow bool) (place, error) {
+func (g *Guard) findObject(c *Caller, op Op, name Name, follow bool) (place, error) {
 	w, err := g.startWalk(c, op, name)
 	if err != nil {
 		return place{dir: -1, object: -1}, err
@@ -85,22 +85,22 @@ func (w *walk) toObject(untrusted string, follow bool) (place, error) {
 		if v := w.g.Rules().Judge(Read, p.path, File); v.Rule == RuleSecret && w.secretLink == nil {
 			w.secretLink = v.refusal(w.op, p.path)
 		}
-		w.dir, p.dir = p.dir, -1
+		w.at = folder{fd: p.dir, path: path.Dir(p.path), kept: p.dirKept}
+		p.dir = -1
 		p.close()
 		target, jumped, err := w.readLink(p.name, p.stat.Dev)
 		if err == nil && jumped < 0 {
 			untrusted = target
 			continue
 		}
-		w.moveTo(-1)
+		w.at.close()
 		if err != nil {
 			return p, err
 		}
 		held, err := w.g.placeOf(jumped)
 		held.slash = slash
 		if owner, ok := procOwner(p.path); ok && path.Base(path.Dir(p.path)) == "fd" {
-			holder, _ := strconv.Atoi(owner) // the kernel wrote both numbers
-			held.holder = Caller(holder)
+			held.holder, _ = strconv.Atoi(owner) // the kernel wrote both numbers
 			held.heldFD, _ = strconv.Atoi(p.name)
 		}
 		return held, err
@@ -116,32 +116,54 @@ func (w *walk) toParent(untrusted string) (place, error) {
 		folders, p.name = "/", "."
 	}
 	err := w.enter(folders, p.name)
-	p.dir, w.dir = w.dir, -1
-	if err != nil {
-		return p, err
+	above := ""
+	if err == nil {
+		above, err = w.path()
 	}
-	folder, err := w.g.PathOf(p.dir)
-	if err == nil && !path.IsAbs(folder) {
-		err = unix.ENOTDIR
-	}
-	p.path = path.Join(folder, p.name)
+	p.dir, p.dirKept, p.path = w.at.fd, w.at.kept, path.Join(above, p.name)
+	w.at = noFolder
 	return p, err
 }
 
-func (w *walk) moveTo(dir int) {
-	if w.dir >= 0 {
-		unix.Close(w.dir)
+// path returns the real path of the walk's folder.
+func (w *walk) path() (string, error) {
+	if w.at.path != "" {
+		return w.at.path, nil
 	}
-	w.dir = dir
+	found, err := w.g.PathOf(w.at.fd)
+	if err == nil && !path.IsAbs(found) {
+		err = unix.ENOTDIR
+	}
+	return found, err
+}
+
+// descend moves through folders, and fails with ELOOP if they hold a link. Where
+// ".." leads depends on renames that can happen meanwhile, so the path is not
+// derived from it.
+func (w *walk) descend(folders string) error {
+	fd, err := sys.Open(w.at.fd, folders, unix.O_PATH|unix.O_DIRECTORY, 0, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return err
+	}
+	next := folder{fd: fd}
+	switch {
+	case strings.Contains(folders, ".."):
+	case path.IsAbs(folders):
+		next.path = path.Clean(folders)
+	case w.at.path != "":
+		next.path = path.Join(w.at.path, folders)
+	}
+	w.at.close()
+	w.at = next
+	return nil
 }
 
 // enter walks through folders. last, the name that follows them, serves messages only.
 func (w *walk) enter(folders, last string) error {
 	for folders != "" {
-		next, err := w.openFolder(folders)
+		err := w.descend(folders)
 		switch {
 		case err == nil:
-			w.moveTo(next)
 			return nil
 		case errors.Is(err, unix.ENOENT):
 			return w.absent(folders + "/" + last)
@@ -155,18 +177,11 @@ func (w *walk) enter(folders, last string) error {
 	return nil
 }
 
-func (w *walk) openFolder(folders string) (int, error) {
-	return sys.Open(w.dir, folders, unix.O_PATH|unix.O_DIRECTORY, 0, unix.RESOLVE_NO_SYMLINKS)
-}
-
 // crossLink walks up to the first link in folders and returns what is left to walk.
 func (w *walk) crossLink(folders string) (string, error) {
 	if path.IsAbs(folders) {
-		root, err := w.openFolder("/")
-		if err != nil {
-			return "", err
-		}
-		w.moveTo(root)
+		w.at.close()
+		w.at = folder{fd: w.g.root, path: "/", kept: true}
 	}
 	for {
 		name, rest, _ := strings.Cut(strings.TrimLeft(folders, "/"), "/")
@@ -174,21 +189,19 @@ func (w *walk) crossLink(folders string) (string, error) {
 		if name == "" {
 			return "", nil
 		}
-		next, err := w.openFolder(name)
-		if err == nil {
-			w.moveTo(next)
+		if err := w.descend(name); err == nil {
 			continue
 		} else if !errors.Is(err, unix.ELOOP) {
 			return "", err
 		}
 		var st unix.Stat_t
-		if err := unix.Fstat(w.dir, &st); err != nil {
+		if err := unix.Fstat(w.at.fd, &st); err != nil {
 			return "", err
 		}
 		target, jumped, err := w.readLink(name, st.Dev)
 		if jumped >= 0 {
-			w.moveTo(jumped)
-			target = "."
+			w.at.close()
+			w.at, target = folder{fd: jumped}, "."
 		}
 		return target + "/" + folders, err
 	}
@@ -203,7 +216,7 @@ func (w *walk) readLink(name string, device uint64) (target string, jumped int, 
 	if device == w.g.procDevice {
 		return w.readProcLink(name)
 	}
-	target, err = sys.Readlink(w.dir, name)
+	target, err = sys.Readlink(w.at.fd, name)
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
 		return name, -1, nil // it was replaced just now, so look again
 	}
@@ -211,45 +224,45 @@ func (w *walk) readLink(name string, device uint64) (target string, jumped int, 
 }
 
 func (w *walk) readProcLink(name string) (target string, jumped int, err error) {
-	folder, err := w.g.PathOf(w.dir)
+	above, err := w.path()
 	if err != nil {
 		return "", -1, err
 	}
-	if _, ofProcess := procOwner(folder); ofProcess {
-		if w.g.isOwnProcEntry(folder) {
+	if _, ofProcess := procOwner(above); ofProcess {
+		if w.g.isOwnProcEntry(above) {
 			return "", -1, unix.EACCES
 		}
-		jumped, err = sys.Open(w.dir, name, unix.O_PATH, 0, 0)
+		jumped, err = sys.Open(w.at.fd, name, unix.O_PATH, 0, 0)
 		if err != nil {
 			jumped = -1
 		}
 		return "", jumped, err
 	}
 	if name != "self" && name != "thread-self" {
-		target, err = sys.Readlink(w.dir, name)
+		target, err = sys.Readlink(w.at.fd, name)
 		return target, -1, err
 	}
-	pid, err := w.g.ProcessOf(w.caller)
+	pid, err := w.caller.Process()
 	if target = strconv.Itoa(pid); name == "thread-self" {
-		target += "/task/" + strconv.Itoa(int(w.caller))
+		target += "/task/" + strconv.Itoa(w.caller.id())
 	}
 	return target, -1, err
 }
 
 func (w *walk) absent(rest string) error {
 	if !path.IsAbs(rest) {
-		folder, err := w.g.PathOf(w.dir)
+		above, err := w.path()
 		if err != nil {
 			return unix.ENOENT
 		}
-		rest = folder + "/" + rest
+		rest = above + "/" + rest
 	}
 	return w.g.Rules().Absent(w.op, path.Clean(rest))
 }
 
 // findRestricted is findObject under the RESOLVE_ flags of openat2. The caller
 // relies on those for its own safety, so the kernel applies them.
-func (g *Guard) findRestricted(c Caller, name Name, follow bool, resolve uint64) (place, error) {
+func (g *Guard) findRestricted(c *Caller, name Name, follow bool, resolve uint64) (place, error) {
 	none := place{dir: -1, object: -1}
 	base, err := g.pinDescriptor(c, name.Dir)
 	if err != nil && (!path.IsAbs(name.Untrusted) || resolve&unix.RESOLVE_IN_ROOT != 0) {
@@ -274,8 +287,8 @@ func (g *Guard) findRestricted(c Caller, name Name, follow bool, resolve uint64)
 	if p.dir, err = sys.Open(base, folders+".", unix.O_PATH, 0, resolve); err != nil {
 		return none, err
 	}
-	folder, err := g.PathOf(p.dir)
-	if p.path = path.Join(folder, last); err != nil {
+	above, err := g.PathOf(p.dir)
+	if p.path = path.Join(above, last); err != nil {
 		p.close()
 	}
 	return p, err

@@ -30,13 +30,13 @@ type trackedSecrets struct {
 
 // mayCheckOut reports whether the caller may make a secret file where none is,
 // as git does for one that a commit holds.
-func (g *Guard) mayCheckOut(c Caller, v Verdict, p *place) bool {
+func (g *Guard) mayCheckOut(c *Caller, v Verdict, p *place) bool {
 	return v.Rule == RuleSecret && v.Zone() == Root && v.at.git.part == notGit && !p.exists() && g.isHostGit(c)
 }
 
 // trackedContent returns the bytes of the pinned object at p if the caller is
 // the host's git and they are the blob in its index, which "git show" prints anyway.
-func (g *Guard) trackedContent(c Caller, p *place) ([]byte, bool) {
+func (g *Guard) trackedContent(c *Caller, p *place) ([]byte, bool) {
 	if (p.kind() != File && p.kind() != Symlink) || !g.isHostGit(c) {
 		return nil, false
 	}

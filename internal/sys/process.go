@@ -10,15 +10,9 @@ import (
 // Status is the text of /proc/PID/status.
 type Status []byte
 
-// ReadStatus reads as much of a thread's status as fits in buf.
-func ReadStatus(tid int, buf []byte) (Status, error) {
-	fd, err := Open(unix.AT_FDCWD, "/proc/"+strconv.Itoa(tid)+"/status", unix.O_RDONLY, 0, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	n, err := unix.Read(fd, buf)
-	return buf[:max(n, 0)], err
+// OpenStatus opens the status of a thread.
+func OpenStatus(thread int) (int, error) {
+	return Open(unix.AT_FDCWD, "/proc/"+strconv.Itoa(thread)+"/status", unix.O_RDONLY, 0, 0)
 }
 
 // Number returns a field written in the given base. A process cannot forge one:

@@ -16,9 +16,14 @@ import (
 	"supervisor/internal/sys"
 )
 
-// maxIdleWorkers bounds the workers that wait for a call, since the kernel wakes
-// all of them for each one.
-const maxIdleWorkers = 8
+const (
+	// firstWorkers is two because a lone worker and its caller chase each other
+	// from processor to processor, at twice the cost per call.
+	firstWorkers = 2
+	// maxIdleWorkers bounds the workers that wait for a call, since the kernel wakes
+	// all of them for each one.
+	maxIdleWorkers = 8
+)
 
 // Broker serves one listener, for as long as the process lives.
 type Broker struct {
@@ -32,6 +37,7 @@ type Broker struct {
 	idle atomic.Int32 // workers that are not in a call
 
 	watching atomic.Bool
+	loans    loans
 
 	mu      sync.Mutex
 	workers map[*worker]struct{}
@@ -49,7 +55,9 @@ func Serve(fd int, guard *pathguard.Guard, report func(*pathguard.Refusal), fata
 		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
 	}
 	b.listener.wakeInPlace()
-	b.addWorker()
+	for range min(b.keep, firstWorkers) {
+		b.addWorker()
+	}
 	return nil
 }
 
@@ -89,7 +97,8 @@ func (w *worker) run() error {
 	// the policy cannot be set, the broker is only slower.
 	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0)
 
-	c := &call{worker: w}
+	c := &call{worker: w, caller: new(pathguard.Caller)}
+	defer c.caller.Close()
 	for n := new(notification); ; {
 		if err := w.listener.receive(n); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINTR) {
 			continue // the caller was interrupted or killed first
@@ -97,7 +106,7 @@ func (w *worker) run() error {
 			return err
 		}
 		w.idle.Add(-1)
-		w.answer(n.id, c.handle(n))
+		c.answer(c.handle(n))
 		if w.idle.Add(1) > w.keep {
 			w.idle.Add(-1)
 			return nil
@@ -111,6 +120,7 @@ type outcome struct {
 }
 
 func (c *call) handle(n *notification) (out outcome) {
+	c.id = n.id
 	trap := c.traps[n.call]
 	if trap == nil {
 		return outcome{err: unix.ENOSYS}
@@ -125,26 +135,32 @@ func (c *call) handle(n *notification) (out outcome) {
 	return out
 }
 
-func (w *worker) answer(id uint64, out outcome) {
-	reply := response{id: id}
+func (c *call) answer(out outcome) {
+	loan := c.loans.of(c.from.Untrusted)
+	loan.outlast(lent)
+	reply := response{id: c.id}
 	switch {
 	case out.err != nil:
 		if refusal, ok := errors.AsType[*pathguard.Refusal](out.err); ok {
-			w.report(refusal)
+			c.report(refusal)
 		}
 	case out.kind == proceed:
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	case out.kind == lend || out.kind == give:
-		var number int
-		number, out.err = w.listener.inject(id, out.fd, out.closeOnExec, out.kind == lend)
+	case out.kind == succeeded:
+	case out.kind != give && loan.begin(c.id, out.kind):
+		_, out.err = c.listener.inject(c.id, out.fd, out.closeOnExec, true)
 		unix.Close(out.fd)
-		if out.err == nil && out.kind == lend {
+		if loan.end(); out.err == nil {
 			return
 		}
+	default:
+		var number int
+		number, out.err = c.listener.inject(c.id, out.fd, out.closeOnExec, false)
+		unix.Close(out.fd)
 		reply.value = int64(number)
 	}
 	if out.err != nil {
 		reply.value, reply.errno = 0, -int32(sys.Errno(out.err))
 	}
-	w.listener.respond(reply)
+	c.listener.respond(reply)
 }

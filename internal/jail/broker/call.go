@@ -13,7 +13,7 @@ import (
 type call struct {
 	*worker
 	id       uint64
-	caller   pathguard.Caller
+	caller   *pathguard.Caller
 	memory   memory
 	args     [filter.ArgCount]uint64
 	from, to pathguard.Name
@@ -24,7 +24,8 @@ func (c *call) int(arg filter.Arg) int { return int(int32(c.args[arg])) }
 func (c *call) mode() uint32 { return uint32(uint16(c.args[filter.Mode])) }
 
 func (c *call) decode(n *notification, trap *filter.Trap) (err error) {
-	c.id, c.caller, c.memory = n.id, pathguard.Caller(n.thread), memory(n.thread)
+	c.memory = memory(n.thread)
+	c.caller.Become(int(n.thread))
 	c.args = [filter.ArgCount]uint64{}
 	c.from, c.to = pathguard.Name{Dir: unix.AT_FDCWD}, pathguard.Name{Dir: unix.AT_FDCWD}
 	for i := 0; i < len(trap.Args) && err == nil; i++ {
@@ -73,6 +74,8 @@ const (
 	proceed
 	// lend returns fd, and closes the broker's copy afterwards.
 	lend
+	// lendForWriting is lend for a new file that nobody may execute yet.
+	lendForWriting
 	// give closes the broker's copy before the caller goes on. A copy that is open for
 	// writing would otherwise make a new program "busy", or hold back a FIFO's end.
 	give
@@ -91,6 +94,7 @@ var handlers = [filter.OpCount]func(*call) (result, error){
 	filter.OpChmod:        effect((*call).chmod),
 	filter.OpChown:        effect((*call).chown),
 	filter.OpSetAttribute: (*call).setAttribute,
+	filter.OpChdir:        (*call).chdir,
 	filter.OpBind:         (*call).bind,
 	filter.OpConnect:      (*call).connect,
 	filter.OpSocket:       (*call).socket,

@@ -16,6 +16,8 @@ const openFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_EXCL | unix.O_NOCTTY | 
 	unix.O_NONBLOCK | unix.O_SYNC | unix.O_ASYNC | unix.O_DIRECT | unix.O_DIRECTORY | unix.O_NOFOLLOW |
 	unix.O_NOATIME | unix.O_CLOEXEC | unix.O_TMPFILE
 
+const executable = 0o111
+
 func makesFile(flags int) bool {
 	return flags&unix.O_CREAT != 0 || flags&unix.O_TMPFILE == unix.O_TMPFILE
 }
@@ -66,15 +68,20 @@ func (c *call) openHow() (result, error) {
 
 func (c *call) openWith(how pathguard.How) (result, error) {
 	// A read has no effect, and injecting its result confirms the caller.
-	kind := lend
 	if how.Changes() {
 		if err := c.confirm(); err != nil {
 			return result{}, err
 		}
-		kind = give
 	}
 	fd, err := c.guard.Open(c.caller, c.from, how)
-	return result{kind: kind, fd: fd, closeOnExec: how.Flags&unix.O_CLOEXEC != 0}, err
+	opened := result{kind: give, fd: fd, closeOnExec: how.Flags&unix.O_CLOEXEC != 0}
+	switch {
+	case !how.Changes():
+		opened.kind = lend
+	case how.IsExclusive() && how.Mode&executable == 0 && !c.guard.AwaitsClose():
+		opened.kind = lendForWriting
+	}
+	return opened, err
 }
 
 // truncate is truncate(Path, A: length).
@@ -94,7 +101,12 @@ func (c *call) mkdir() error { return c.guard.Mkdir(c.caller, c.from, c.mode()) 
 
 func (c *call) mknod() error { return c.guard.Mknod(c.caller, c.from, c.mode()) }
 
-func (c *call) chmod() error { return c.guard.Chmod(c.caller, c.from, c.mode(), c.int(filter.Flags)) }
+func (c *call) chmod() error {
+	if c.mode()&executable != 0 {
+		c.loans.outlastWriters()
+	}
+	return c.guard.Chmod(c.caller, c.from, c.mode(), c.int(filter.Flags))
+}
 
 // chown is chown(Path, A: owner, B: group).
 func (c *call) chown() error {
@@ -117,7 +129,14 @@ func (c *call) setAttribute() (result, error) {
 	if err := errors.Join(c.memory.read(c.args[filter.B], value), c.confirm()); err != nil {
 		return result{}, err
 	}
+	c.loans.outlastWriters() // an access list can make a file executable
 	return result{}, c.guard.SetAttribute(c.caller, c.from, c.int(filter.Flags), name, value, c.int(filter.D))
+}
+
+// chdir only tells the guard, which remembers each caller's working directory.
+func (c *call) chdir() (result, error) {
+	c.guard.ExpectChdir(c.caller)
+	return result{kind: proceed}, nil
 }
 
 // childAction is rt_sigaction(A: SIGCHLD, B: action). A signal can interrupt a

@@ -52,7 +52,7 @@ func (c *call) connect() (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	pid, err := c.guard.ProcessOf(c.caller)
+	pid, err := c.caller.Process()
 	if err != nil {
 		return result{}, err
 	}

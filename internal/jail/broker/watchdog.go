@@ -15,10 +15,10 @@ import (
 // the wait when the caller dies or has a signal to handle.
 
 const (
-	tick = 2 * time.Millisecond
+	tick = 10 * time.Millisecond
 	// A call that has waited for patientTicks is looked at only every patientTick.
-	patientTicks = 50
-	patientTick  = 25 * time.Millisecond
+	patientTicks = 20
+	patientTick  = 40 * time.Millisecond
 	// maxWorkers bounds the calls that can be blocked at once. Further calls wait their turn.
 	maxWorkers = 1024
 
@@ -129,10 +129,13 @@ func (w *worker) inspect() int {
 // hasSignal reports whether the caller has a signal to handle. One that is sent to
 // a whole process counts when no other thread has taken it by the next look.
 func (s *watched) hasSignal() bool {
-	status, err := sys.ReadStatus(s.caller, make([]byte, 16<<10))
+	fd, err := sys.OpenStatus(s.caller)
 	if err != nil {
 		return false
 	}
+	defer unix.Close(fd)
+	text, _ := sys.ReadAll(fd, 1<<20) // without it no field is found
+	status := sys.Status(text)
 	own, ownErr := status.Number("SigPnd", 16)
 	shared, sharedErr := status.Number("ShdPnd", 16)
 	blocked, blockedErr := status.Number("SigBlk", 16)
