@@ -34,7 +34,7 @@ var forwarded = [...]struct {
 	{unix.SIGTERM, false}, {unix.SIGUSR1, false}, {unix.SIGUSR2, false}, {unix.SIGALRM, false}, {unix.SIGABRT, false},
 }
 
-func (j *job) run(spawn *wire.Spawn, streams []int) (status int, err error) {
+func (j *job) run(spawn *wire.Spawn, streams []int, started func()) (status int, err error) {
 	signals := make(chan os.Signal, 2*len(forwarded))
 	for _, f := range forwarded {
 		if !signal.Ignored(f.signal) { // as under nohup
@@ -57,6 +57,7 @@ func (j *job) run(spawn *wire.Spawn, streams []int) (status int, err error) {
 		return 0, err
 	}
 	go j.forward(signals)
+	started()
 	return j.call.Wait(j.stopped)
 }
 

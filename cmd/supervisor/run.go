@@ -48,7 +48,7 @@ func run(args []string) int {
 	printer := &refusalPrinter{advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) }), tty: tty}
 	j.Build(p, printer.print)
 	job := &job{call: j.NewCall(), tty: tty}
-	status, err := job.run(&wire.Spawn{Args: command, Env: p.Env, Last: true}, streams)
+	status, err := job.run(&wire.Spawn{Args: command, Env: p.Env, Last: true}, streams, p.PrepareNext)
 	j.Close()
 	if tty != nil {
 		tty.Close()

@@ -44,10 +44,13 @@ func (l *loan) end() { l.Store(0) }
 // outlast returns once the present loan has ended, if it has any of the given bits.
 // Its worker needs only a turn on a processor.
 func (l *loan) outlast(bits uint32) {
+	const spins, yields = 20_000, 20
 	for turn, value := 0, l.Load(); value&bits != 0 && l.Load() == value; turn++ {
-		if turn < 20 {
+		switch {
+		case turn < spins:
+		case turn < spins+yields:
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
-		} else {
+		default:
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) // waking early does no harm
 		}
 	}

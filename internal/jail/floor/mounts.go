@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,15 @@ const (
 type builder struct {
 	root   int
 	asRoot bool
+	open   []string // the folders that commands may write in, so far
+
+	// Mounts come in the order of their paths, so the folders above the latest are kept.
+	chain []pinnedFolder
+}
+
+type pinnedFolder struct {
+	path string
+	fd   int
 }
 
 // EnterFileSystem replaces the host's file system with the planned one.
@@ -34,7 +44,7 @@ func EnterFileSystem(jail *plan.Jail) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make the mounts private: %w", err)
 	}
-	root, err := newFileSystem("tmpfs", harmless, "mode=755")
+	root, err := newFileSystem("tmpfs", harmless, "mode=555")
 	if err != nil {
 		return fmt.Errorf("make the jail's root: %w", err)
 	}
@@ -43,10 +53,23 @@ func EnterFileSystem(jail *plan.Jail) error {
 	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("attach the jail's root: %w", err)
 	}
-	b := builder{root: root, asRoot: jail.Rules.AsRoot}
+	b := builder{root: root, asRoot: jail.Rules.AsRoot, chain: []pinnedFolder{{"/", root}}}
+	defer b.leave("/")
 	defer unix.Umask(unix.Umask(0))
-	for i, m := range jail.Mounts {
-		if err := b.mount(i, m); err != nil {
+	overlays := startOverlays(jail.Mounts)
+	var late []plan.Mount
+	for _, m := range jail.Mounts {
+		if isOverlay(m) || slices.ContainsFunc(late, func(above plan.Mount) bool { return sys.Within(m.Path, above.Path) }) {
+			late = append(late, m)
+		} else if err := b.mount(m, nil); err != nil {
+			return fmt.Errorf("mount %s: %w", m.Path, err)
+		}
+	}
+	if err := b.linkCaches(jail.Mounts); err != nil {
+		return fmt.Errorf("link the caches: %w", err)
+	}
+	for _, m := range late {
+		if err := b.mount(m, overlays); err != nil {
 			return fmt.Errorf("mount %s: %w", m.Path, err)
 		}
 	}
@@ -63,10 +86,7 @@ func EnterFileSystem(jail *plan.Jail) error {
 	return b.enter(jail.Workdir)
 }
 
-func (b builder) enter(workdir string) error {
-	if err := unix.MountSetattr(b.root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
-		return fmt.Errorf("close the jail's root: %w", err)
-	}
+func (b *builder) enter(workdir string) error {
 	// This stacks the old root on the new one, from where it is detached.
 	if err := errors.Join(unix.Fchdir(b.root), unix.PivotRoot(".", ".")); err != nil {
 		return fmt.Errorf("enter the jail's root: %w", err)
@@ -80,16 +100,23 @@ func (b builder) enter(workdir string) error {
 	return nil
 }
 
-func (b builder) mount(index int, m plan.Mount) error {
+func (b *builder) mount(m plan.Mount, overlays <-chan int) error {
 	switch m.Kind {
 	case plan.ReadOnly:
 		return b.bind(m.Source, m.Path, readOnly)
 	case plan.Writable:
 		return b.bind(m.Source, m.Path, harmless)
-	case plan.Private:
+	case plan.Folder:
+		b.open = append(b.open, m.Path)
+		return b.inFolder(m.Path, func(dir int, name string) error { return unix.Mkdirat(dir, name, m.Mode) })
+	case plan.Memory:
+		b.open = append(b.open, m.Path)
 		return b.mountNew(m.Path, "tmpfs", harmless, "mode="+strconv.FormatUint(uint64(m.Mode), 8))
 	case plan.Cache:
-		return b.cache(index, m)
+		b.open = append(b.open, m.Path)
+		return b.cache(m, overlays)
+	case plan.CacheLink:
+		return b.link(m.Path, plan.SharedCaches+"/"+m.Source)
 	case plan.Devices:
 		return b.devices(m.Path)
 	case plan.Proc:
@@ -121,7 +148,7 @@ func newFileSystem(kind string, attributes int, options ...string) (int, error) 
 	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes)
 }
 
-func (b builder) mountNew(target, kind string, attributes int, options ...string) error {
+func (b *builder) mountNew(target, kind string, attributes int, options ...string) error {
 	mount, err := newFileSystem(kind, attributes, options...)
 	if err != nil {
 		return err
@@ -131,7 +158,7 @@ func (b builder) mountNew(target, kind string, attributes int, options ...string
 }
 
 // bind refuses a link on the way to source: another jail could have put one there since the survey.
-func (b builder) bind(source, target string, attributes uint64) error {
+func (b *builder) bind(source, target string, attributes uint64) error {
 	pinned, err := sys.Pin(unix.AT_FDCWD, source)
 	if err != nil {
 		return err
@@ -140,7 +167,7 @@ func (b builder) bind(source, target string, attributes uint64) error {
 	return b.bindPinned(pinned, target, attributes)
 }
 
-func (b builder) bindPinned(source int, target string, attributes uint64) error {
+func (b *builder) bindPinned(source int, target string, attributes uint64) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(source, &st); err != nil {
 		return err
@@ -157,47 +184,61 @@ func (b builder) bindPinned(source int, target string, attributes uint64) error 
 	return b.attach(mount, target, st.Mode&unix.S_IFMT == unix.S_IFDIR)
 }
 
-func (b builder) attach(mount int, target string, isDir bool) error {
-	point, err := b.ensure(target, isDir)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(point)
-	return unix.MoveMount(mount, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
-}
-
-// ensure returns a handle on a folder or file in the new root, and makes it if it is missing.
-func (b builder) ensure(absolute string, isDir bool) (int, error) {
-	fd, err := sys.Pin(b.root, "."+absolute)
-	if !errors.Is(err, unix.ENOENT) {
-		return fd, err
-	}
-	err = b.inFolder(absolute, func(dir int, name string) error {
+// attach makes the mount point if it is missing. A link in its place is not followed.
+func (b *builder) attach(mount int, target string, isDir bool) error {
+	return b.inFolder(target, func(dir int, name string) (err error) {
 		if isDir {
-			return unix.Mkdirat(dir, name, 0o755)
+			err = unix.Mkdirat(dir, name, 0o555)
+		} else {
+			err = unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
 		}
-		return unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
+		if err != nil && !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+		return unix.MoveMount(mount, "", dir, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
 	})
-	if err != nil {
-		return -1, err
-	}
-	return sys.Pin(b.root, "."+absolute)
 }
 
-func (b builder) inFolder(absolute string, create func(dir int, name string) error) error {
-	dir, err := b.ensure(path.Dir(absolute), true)
-	if err != nil {
-		return err
+// inFolder calls create with the folder of a path in the new root, which it makes
+// if it is missing. No link is followed on the way.
+func (b *builder) inFolder(absolute string, create func(dir int, name string) error) error {
+	folder := path.Dir(absolute)
+	for b.leave(folder); ; {
+		top := b.chain[len(b.chain)-1]
+		if top.path == folder {
+			return create(top.fd, path.Base(absolute))
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(folder[len(top.path):], "/"), "/")
+		next := pinnedFolder{path: path.Join(top.path, name)}
+		// A stand-in for one of the host's folders tells "test -w" the truth.
+		mode := uint32(0o555)
+		if slices.ContainsFunc(b.open, func(open string) bool { return sys.Within(next.path, open) }) {
+			mode = 0o755
+		}
+		err := unix.Mkdirat(top.fd, name, mode)
+		if err == nil || errors.Is(err, unix.EEXIST) {
+			next.fd, err = sys.Pin(top.fd, name)
+		}
+		if err != nil {
+			return err
+		}
+		b.chain = append(b.chain, next)
 	}
-	defer unix.Close(dir)
-	return create(dir, path.Base(absolute))
 }
 
-func (b builder) link(absolute, target string) error {
+// leave drops the kept folders that do not hold the given one.
+func (b *builder) leave(folder string) {
+	for last := len(b.chain) - 1; !sys.Within(folder, b.chain[last].path); last-- {
+		unix.Close(b.chain[last].fd)
+		b.chain = b.chain[:last]
+	}
+}
+
+func (b *builder) link(absolute, target string) error {
 	return b.inFolder(absolute, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) })
 }
 
-func (b builder) write(absolute string, content []byte) error {
+func (b *builder) write(absolute string, content []byte) error {
 	return b.inFolder(absolute, func(dir int, name string) error {
 		fd, err := sys.Open(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644, 0)
 		if err != nil {

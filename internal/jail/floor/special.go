@@ -3,7 +3,6 @@ package floor
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -13,7 +12,7 @@ import (
 
 // devices makes a /dev with only the devices that hold no data, and terminals of
 // the jail's own. The nodes are the host's, so their mounts are read-only.
-func (b builder) devices(dev string) error {
+func (b *builder) devices(dev string) error {
 	for _, name := range [...]string{"null", "zero", "full", "random", "urandom", "tty"} {
 		err := b.bind("/dev/"+name, dev+"/"+name, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_RDONLY)
 		if err != nil && !errors.Is(err, unix.ENOENT) {
@@ -31,7 +30,7 @@ func (b builder) devices(dev string) error {
 	return b.mountNew(dev+"/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666", "mode=620")
 }
 
-func (b builder) proc(proc string) error {
+func (b *builder) proc(proc string) error {
 	if err := b.mountNew(proc, "proc", harmless|unix.MOUNT_ATTR_NOEXEC); err != nil {
 		return fmt.Errorf("%w; a container that masks parts of /proc forbids a new one, so unmask it "+
 			"(Docker: --security-opt systempaths=unconfined)", err)
@@ -59,50 +58,6 @@ func (b builder) proc(proc string) error {
 		}
 	}
 	return nil
-}
-
-// cache falls back from a lasting store to memory, and from there to an empty
-// folder: overlayfs refuses some file systems as layers, such as NFS and itself.
-// No fallback can write to the host's copy.
-func (b builder) cache(index int, m plan.Mount) error {
-	switch {
-	case m.Source == "" && m.Store != "" && b.bind(m.Store, m.Path, harmless) == nil:
-		return nil
-	case m.Source == "":
-	case m.Store != "" && b.overlay(m, unix.AT_FDCWD, m.Store) == nil:
-		return nil
-	case b.overlayInMemory(index, m) == nil:
-		return nil
-	}
-	return b.mountNew(m.Path, "tmpfs", harmless, "mode=755")
-}
-
-func (b builder) overlayInMemory(index int, m plan.Mount) error {
-	store := "/run/supervisor/cache/" + strconv.Itoa(index)
-	for _, name := range [...]string{plan.UpperName, plan.WorkName} {
-		folder, err := b.ensure(store+"/"+name, true)
-		if err != nil {
-			return err
-		}
-		unix.Close(folder)
-	}
-	return b.overlay(m, b.root, "."+store)
-}
-
-func (b builder) overlay(m plan.Mount, dir int, store string) error {
-	// Without "volatile", the end of the jail would wait for a sync of the whole disk.
-	options := []string{"userxattr", "volatile"}
-	for _, layer := range [...]struct{ key, path string }{
-		{"lowerdir", m.Source}, {"upperdir", store + "/" + plan.UpperName}, {"workdir", store + "/" + plan.WorkName},
-	} {
-		fd, err := sys.Pin(dir, layer.path)
-		if err != nil {
-			return err
-		}
-		defer unix.Close(fd)
-		options = append(options, layer.key+"="+sys.FDPath(fd))
-	}
-	return b.mountNew(m.Path, "overlay", harmless, options...)
 }
 
 // StartLoopback brings up the only interface of the jail's network.

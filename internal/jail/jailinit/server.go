@@ -1,6 +1,7 @@
 package jailinit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/filetools"
 	"supervisor/internal/jail/filter"
 	"supervisor/internal/jail/floor"
 	"supervisor/internal/jail/plan"
@@ -21,6 +23,7 @@ import (
 type server struct {
 	conn    *connection
 	guard   *pathguard.Guard
+	tools   *filetools.Tools
 	variant filter.Variant
 	layer   int // the Landlock layer of every command
 	ending  sync.Once
@@ -30,7 +33,8 @@ type server struct {
 	// mu is held across a fork, so that the reaper knows each child before it can exit.
 	mu       sync.Mutex
 	calls    map[uint64]*command
-	running  map[int]*command // by PID
+	cancels  map[uint64]context.CancelFunc // of the tool calls that run
+	running  map[int]*command              // by PID
 	free     []*cell
 	cells    int
 	terminal int
@@ -39,7 +43,7 @@ type server struct {
 func serve(conn *connection, jail *plan.Jail) (err error) {
 	s := &server{
 		conn: conn, terminal: -1, children: make(chan struct{}, 1),
-		calls: map[uint64]*command{}, running: map[int]*command{},
+		calls: map[uint64]*command{}, running: map[int]*command{}, cancels: map[uint64]context.CancelFunc{},
 	}
 	if jail.Rules.AsRoot {
 		s.variant |= filter.AsRoot
@@ -57,6 +61,7 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	if s.guard, err = pathguard.New(jail.Rules, announce); err != nil {
 		return err
 	}
+	s.tools = filetools.New(pathguard.Own{Guard: s.guard}, jail.Home)
 	go s.reap()
 	for {
 		request, descriptors, err := conn.Receive()
@@ -73,12 +78,13 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 func (s *server) handle(request *wire.Request, descriptors []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if request.Spawn != nil {
+	switch c, cancel := s.calls[request.Call], s.cancels[request.Call]; {
+	case request.Spawn != nil:
 		s.spawn(request.Call, request.Spawn, descriptors)
-		return
-	}
-	c := s.calls[request.Call]
-	switch {
+	case request.Tool != nil:
+		s.startTool(request.Call, request.Tool)
+	case request.Kill != nil && cancel != nil:
+		cancel()
 	case c == nil: // it has just ended
 	case request.Kill != nil:
 		c.cell.killAll(c.group())

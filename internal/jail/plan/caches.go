@@ -16,7 +16,7 @@ import (
 // The caches of one workspace are stored like this:
 //
 //	~/.cache/supervisor/KEY/workspace       a link to the workspace
-//	~/.cache/supervisor/KEY/own/NAME        a cache with no host copy beneath it
+//	~/.cache/supervisor/KEY/own/NAME        a mount with no host copy beneath it
 //	~/.cache/supervisor/KEY/N/NAME/upper    what was added to a host's cache
 //	~/.cache/supervisor/KEY/N/NAME/work     overlayfs's own
 //
@@ -30,6 +30,11 @@ const (
 	// UpperName and WorkName are the folders in the Store of a cache that has a Source.
 	UpperName, WorkName = "upper", "work"
 )
+
+// cacheName turns the path of a cache into one name.
+func cacheName(absolute string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(absolute[1:], "+", "++"), "/", "+-")
+}
 
 // ClaimCaches gives each cache mount a lasting store, and returns the release of
 // its slot. A cache that cannot have one stays in memory.
@@ -45,7 +50,7 @@ func (p *Plan) ClaimCaches() (release func()) {
 		if m.Kind != Cache {
 			continue
 		}
-		name := strings.NewReplacer("%", "%25", "/", "%2f").Replace(strings.TrimPrefix(m.Path, p.Home+"/"))
+		name := cacheName(m.Path)
 		if m.Source == "" {
 			if folder := path.Join(store, "own", name); p.makeFolder(folder) == nil {
 				m.Store = folder
@@ -130,10 +135,21 @@ func (p *Plan) claimSlot(store string) (slot string, release func()) {
 	return "", func() {}
 }
 
+// volatileMark is what a volatile overlay mount leaves in its work folder, to block the next one.
+const volatileMark = WorkName + "/work/incompat"
+
 func (p *Plan) prepareOverlay(folder string) error {
-	// A volatile mount leaves a mark that blocks the next one.
-	removeTree(unix.AT_FDCWD, path.Join(folder, WorkName, "work"))
+	removeTree(unix.AT_FDCWD, path.Join(folder, volatileMark))
 	return errors.Join(p.makeFolder(path.Join(folder, UpperName)), p.makeFolder(path.Join(folder, WorkName)))
+}
+
+// PrepareNext does, once the jail is built, some work that would delay the next start.
+func (p *Plan) PrepareNext() {
+	for _, m := range p.Mounts {
+		if m.Kind == Cache && m.Source != "" && m.Store != "" {
+			removeTree(unix.AT_FDCWD, path.Join(m.Store, volatileMark))
+		}
+	}
 }
 
 // pruneStores removes the stores of workspaces that are gone. The link goes last,

@@ -34,7 +34,9 @@ func layOut(found findings) Jail {
 	l.addLinks(found.aliases)
 	for i := range grants {
 		if grants[i].Zone == pathguard.Cache {
-			grants[i].Path = l.through(grants[i].Path)
+			cache := l.through(grants[i].Path)
+			grants[i].Path = cache
+			grants[i].holdsMount = slices.ContainsFunc(found.grants, func(g grant) bool { return g.Path != cache && sys.Within(g.Path, cache) })
 		}
 	}
 	l.place(grants)
@@ -96,18 +98,25 @@ func (l *layout) place(grants []grant) {
 		case fromHost && (readable || g.absent):
 		default:
 			l.addArea(g.Area)
-			l.Mounts = append(l.Mounts, mountOf(g))
+			l.Mounts = append(l.Mounts, mountOf(g, zone))
 		}
 	}
 }
 
-func mountOf(g grant) Mount {
+// mountOf says how to show a grant that lies in a folder of the given zone.
+func mountOf(g grant, in pathguard.Zone) Mount {
 	switch g.Zone {
 	case pathguard.Root:
 		return Mount{Kind: Writable, Path: g.Path, Source: g.Path}
 	case pathguard.Private:
-		return Mount{Kind: Private, Path: g.Path, Mode: g.mode}
+		if in == pathguard.Outside || in == pathguard.Private || in == pathguard.Device {
+			return Mount{Kind: Folder, Path: g.Path, Mode: g.mode}
+		}
+		return Mount{Kind: Memory, Path: g.Path, Mode: g.mode}
 	case pathguard.Cache:
+		if g.source == "" && in == pathguard.Private && !g.holdsMount {
+			return Mount{Kind: CacheLink, Path: g.Path, Source: cacheName(g.Path)}
+		}
 		return Mount{Kind: Cache, Path: g.Path, Source: g.source}
 	case pathguard.Device:
 		return Mount{Kind: Devices, Path: g.Path}
@@ -151,7 +160,7 @@ func (l *layout) closeFoldersAbove(tops []string) {
 		name, _, _ := strings.Cut(top[len(private)+1:], "/")
 		folder := path.Join(private, name)
 		inUse := slices.ContainsFunc(l.Mounts, func(m Mount) bool {
-			return m.Kind == Cache && sys.Within(m.Path, folder) && l.nearestPrivate(m.Path) == private
+			return (m.Kind == Cache || m.Kind == CacheLink) && sys.Within(m.Path, folder) && l.nearestPrivate(m.Path) == private
 		})
 		if name[0] != '.' && !inUse {
 			l.addArea(pathguard.Area{Path: folder, Zone: pathguard.Outside})

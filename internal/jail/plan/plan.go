@@ -20,13 +20,19 @@ const (
 	Mask     MountKind = iota // an empty, read-only folder
 	ReadOnly                  // Source
 	Writable                  // Source
-	Private                   // an empty folder in memory
+	Folder                    // an empty folder of the jail's root, which is in memory
+	Memory                    // an empty folder in memory, over one of the host's
 	// Cache is the folder Store over the read-only folder Source. Without Store it
 	// is in memory, and without Source it is only Store.
 	Cache
+	// CacheLink is a link to the folder Source in SharedCaches, which spares a mount.
+	CacheLink
 	Devices
 	Proc
 )
+
+// SharedCaches is the one mount behind the caches that have no host's copy beneath them.
+const SharedCaches = ownFolder + "/caches"
 
 // Mount is one part of the jail's file system. Path and Source hold no link.
 type Mount struct {
@@ -34,7 +40,7 @@ type Mount struct {
 	Path   string
 	Source string
 	Store  string
-	Mode   uint32 // of a private folder
+	Mode   uint32 // of an empty folder
 }
 
 // Link is a symbolic link that the jail needs outside its mounts.
@@ -56,6 +62,7 @@ type Jail struct {
 	Rules  pathguard.Spec
 	// Workdir is init's working directory.
 	Workdir     string
+	Home        string
 	LandlockABI int
 }
 
@@ -63,7 +70,6 @@ type Jail struct {
 type Plan struct {
 	Jail
 	Env      []string
-	Home     string
 	ReadOnly bool
 	Warnings []string
 
@@ -77,9 +83,9 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	if err := s.run(); err != nil {
 		return nil, err
 	}
-	p := &Plan{Home: s.home, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
+	p := &Plan{ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
 	p.Jail = layOut(s.findings)
-	p.Workdir = workspace.Dir()
+	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
 	p.Rules.AsRoot = host.UID == 0
 	p.Env = environment(host.Env, pol, s.ownVariables())

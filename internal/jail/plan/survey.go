@@ -19,9 +19,10 @@ const ownFolder = "/run/supervisor"
 // A grant puts a path in a zone.
 type grant struct {
 	pathguard.Area
-	source string // for a cache, the host's own copy, if it has one
-	mode   uint32 // for a private folder
-	absent bool   // the host has nothing at the path
+	source     string // for a cache, the host's own copy, if it has one
+	mode       uint32 // for a private folder
+	absent     bool   // the host has nothing at the path
+	holdsMount bool   // for a cache, that another grant lies inside it
 }
 
 // findings are what the survey hands to the layout.
@@ -286,6 +287,7 @@ func (s *survey) addOwnFolders() {
 	}
 	s.grants = append(s.grants,
 		grant{Area: pathguard.Area{Path: "/dev", Zone: pathguard.Device}},
+		grant{Area: pathguard.Area{Path: SharedCaches, Zone: pathguard.Cache}},
 		grant{Area: pathguard.Area{Path: "/proc", Zone: pathguard.Proc}})
 	for _, entry := range s.policy.Private {
 		if at, ok := s.expand(entry.Value); ok {

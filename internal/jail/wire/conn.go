@@ -5,7 +5,6 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
 	"sync"
@@ -21,6 +20,9 @@ const (
 	headerSize     = 4
 )
 
+// ErrTooLarge is the error of sending more than maxMessage bytes.
+var ErrTooLarge = errors.New("a message to or from the jail may hold at most 128 MiB")
+
 // Conn sends messages of type Out and receives messages of type In, each with
 // any descriptors. Send is safe for concurrent use; Receive is not.
 type Conn[Out, In any] struct {
@@ -33,7 +35,7 @@ type Conn[Out, In any] struct {
 func (c *Conn[Out, In]) Send(message *Out, descriptors ...int) error {
 	frame := encode(make([]byte, headerSize, 512), reflect.ValueOf(message).Elem())
 	if len(frame) > maxMessage {
-		return fmt.Errorf("a message to or from the jail may hold at most %d MiB", maxMessage>>20)
+		return ErrTooLarge
 	}
 	binary.LittleEndian.PutUint32(frame, uint32(len(frame)-headerSize))
 	var rights []byte

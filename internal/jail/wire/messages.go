@@ -3,6 +3,7 @@ package wire
 import (
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/filetools"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 )
@@ -20,6 +21,7 @@ type Request struct {
 	Setup *plan.Jail
 	// Spawn carries a descriptor for each standard stream that is not on the terminal.
 	Spawn  *Spawn
+	Tool   *Tool
 	Signal *Signal
 	// Foreground gives the call's command the terminal or takes it away, and continues it.
 	Foreground *bool
@@ -65,6 +67,7 @@ type Event struct {
 	Stopped    *unix.Signal
 	Exited     *unix.WaitStatus
 	Refused    *pathguard.Refusal
+	Tool       *ToolResult
 }
 
 // NotStarted is the reason that a command did not start.
@@ -73,3 +76,34 @@ type NotStarted struct {
 	Errno   unix.Errno
 	Message string
 }
+
+// Tool runs a file tool in init. Exactly one pointer is set.
+type Tool struct {
+	Read  *filetools.ReadArgs
+	Write *filetools.WriteArgs
+	Edit  *filetools.EditArgs
+	Grep  *filetools.GrepArgs
+	Glob  *filetools.GlobArgs
+	// Create makes a file at an absolute path; the result carries it, open for writing.
+	Create *string
+	Remove *string
+}
+
+// ToolResult has Failure set, or else the pointer of the tool that was asked for.
+type ToolResult struct {
+	Failure *ToolFailure
+	Read    *filetools.ReadResult
+	Write   *filetools.WriteResult
+	Edit    *filetools.EditResult
+	Grep    *filetools.GrepResult
+	Glob    *filetools.GlobResult
+}
+
+// ToolFailure is the error of a tool that ran.
+type ToolFailure struct {
+	Message string
+	// Refusal is set if a wall may be the cause.
+	Refusal *pathguard.Refusal
+}
+
+func (f *ToolFailure) Error() string { return f.Message }

@@ -1,0 +1,131 @@
+package pathguard
+
+import (
+	"bytes"
+	"errors"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// Own does file operations for the guard's own process, which runs the file tools.
+// They pass the same checks as a command's system calls. Own implements filetools.FS.
+type Own struct{ *Guard }
+
+// Open opens a file or folder for reading.
+func (o Own) Open(dir int, untrusted string, flags int) (int, error) {
+	return o.Guard.Open(nil, Name{Dir: dir, Untrusted: untrusted}, How{Flags: flags})
+}
+
+// OpenEntry opens the regular file name in the open folder dir, whose real path is folder.
+func (o Own) OpenEntry(dir int, folder, name string) (fd int, size int64, err error) {
+	const flags = unix.O_NOFOLLOW | unix.O_NONBLOCK
+	p := place{path: path.Join(folder, name)}
+	if fd, err = o.openJudged(dir, name, &p, flags); errors.Is(err, unix.ELOOP) {
+		if fd, err = o.Open(dir, name, flags); err == nil && unix.Fstat(fd, &p.stat) != nil {
+			p.stat = unix.Stat_t{}
+		}
+	}
+	if err == nil && (!p.exists() || p.kind() != File) {
+		unix.Close(fd)
+		return -1, 0, unix.EINVAL
+	}
+	return fd, p.stat.Size, err
+}
+
+// IsSecret reports whether the file name in the folder at a real path is secret by its name.
+func (o Own) IsSecret(folder, name string) bool {
+	rules := o.Rules()
+	return rules.IsSecretName(name) && rules.Judge(Read, path.Join(folder, name), File).Rule == RuleSecret
+}
+
+// Target returns the real path that a write would change, or its refusal.
+func (o Own) Target(untrusted string) (string, error) {
+	if untrusted == "" {
+		return "", unix.ENOENT
+	}
+	if !path.IsAbs(untrusted) {
+		workdir, err := unix.Getwd()
+		if err != nil {
+			return "", err
+		}
+		untrusted = workdir + "/" + untrusted
+	}
+	real, v, err := o.Explain(Write, untrusted)
+	if err == nil && v.Effect == Deny {
+		err = v.refusal(Write, real)
+	}
+	return real, err
+}
+
+// Replace makes or replaces, in one step, the regular file at a path from Target.
+func (o Own) Replace(real string, content ...[]byte) error {
+	p, err := o.findMakingFolders(real)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	op, mode := Create, uint32(0o666)
+	if p.exists() {
+		op, mode = Write, p.stat.Mode&0o7777
+	}
+	v := o.judge(op, &p)
+	switch {
+	case v.Effect == Deny:
+		return v.refusal(Write, p.path)
+	case p.kind() == Dir:
+		return unix.EISDIR
+	case p.kind() != File || v.Zone() == Proc:
+		return unix.EINVAL
+	case p.exists() && unix.Faccessat(p.dir, p.name, unix.W_OK, 0) != nil:
+		return unix.EACCES // a rename would succeed, but the file is marked read-only
+	case v.Effect == Allow:
+		return o.replace(&p, mode, p.exists(), content...)
+	}
+	return o.accept(p.dir, p.name, p.path, bytes.Join(content, nil), 0o644)
+}
+
+// Create makes a new file, and its folders, and opens it for writing.
+func (o Own) Create(absolute string) (int, error) {
+	p, err := o.findMakingFolders(absolute)
+	if err != nil {
+		return -1, err
+	}
+	defer p.close()
+	if v := o.judge(Create, &p); v.Effect != Allow {
+		return -1, v.refusal(Create, p.path)
+	}
+	return sys.Open(p.dir, p.name, unix.O_WRONLY|creationFlags, 0o644, 0)
+}
+
+// Remove deletes a file.
+func (o Own) Remove(absolute string) error {
+	return o.Unlink(nil, Name{Dir: unix.AT_FDCWD, Untrusted: absolute}, 0)
+}
+
+func (o Own) findMakingFolders(absolute string) (place, error) {
+	name := Name{Dir: unix.AT_FDCWD, Untrusted: absolute}
+	p, err := o.findEntry(nil, Write, name)
+	if errors.Is(err, unix.ENOENT) {
+		if err = o.makeFolders(path.Dir(absolute)); err == nil {
+			return o.findEntry(nil, Write, name)
+		}
+	}
+	return p, err
+}
+
+func (o Own) makeFolders(absolute string) error {
+	name := Name{Dir: unix.AT_FDCWD, Untrusted: absolute}
+	err := o.Mkdir(nil, name, 0o777)
+	if errors.Is(err, unix.ENOENT) && absolute != path.Dir(absolute) {
+		if err = o.makeFolders(path.Dir(absolute)); err == nil {
+			err = o.Mkdir(nil, name, 0o777)
+		}
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
