@@ -26,6 +26,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"run", "run one command in a jail", run},
+		{"serve", "serve a jailed shell and file tools over MCP", serve},
 		{"explain", "say whether a path may be read or written, and why", explain},
 		{"version", "print the version", printVersion},
 		{"help", "print this text", printHelp},

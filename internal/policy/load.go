@@ -89,6 +89,9 @@ func (l *loader) presets(names List) error {
 		if err := l.add(parsed); err != nil {
 			return err
 		}
+		if !strings.Contains(name.Value, "/") {
+			l.policy.Layers = append(l.policy.Layers, name.Value)
+		}
 	}
 	return nil
 }
@@ -126,7 +129,9 @@ func (l *loader) file(path string, tightenOnly bool) error {
 			}
 		}
 	}
-	return l.add(parsed)
+	err = l.add(parsed)
+	l.policy.Layers = append(l.policy.Layers, absolute)
+	return err
 }
 
 func (l *loader) dropWidening(name string, list *List) {

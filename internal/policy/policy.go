@@ -50,6 +50,8 @@ type Policy struct {
 	// Files are the absolute paths of the user's files that were read or looked
 	// for. The jail may not change them.
 	Files List
+	// Layers names the presets and files that were read, lowest first.
+	Layers []string
 	// Warnings say what was ignored, and why.
 	Warnings []string
 }

@@ -71,6 +71,8 @@ type Plan struct {
 	Jail
 	Env      []string
 	ReadOnly bool
+	// Policy names the presets and files that the policy was made from.
+	Policy   []string
 	Warnings []string
 
 	host     *Host
@@ -83,7 +85,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	if err := s.run(); err != nil {
 		return nil, err
 	}
-	p := &Plan{ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
+	p := &Plan{Policy: pol.Layers, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
 	p.Jail = layOut(s.findings)
 	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
