@@ -19,13 +19,17 @@ const (
 // a credential masked. It cannot catch a secret that it was not given and that no
 // name announces, nor content written on the first line, as by echo.
 func CommandText(command string, secrets []string) string {
-	command = strings.TrimSpace(command)
+	command = strings.Trim(command, "\n")
 	line, _, _ := strings.Cut(command, "\n")
 	shown := prefix(line, maxCommand)
 
 	// Each search reads on past the cut, which may fall inside a secret.
 	hidden := make(mask, len(shown))
 	for _, secret := range secrets {
+		// A secret read from a file often ends in a newline that the command lacks.
+		if trimmed := strings.TrimSpace(secret); len(trimmed) >= minSecret {
+			secret = trimmed
+		}
 		if len(secret) >= minSecret {
 			hidden.coverAll(command, secret)
 			if strings.Contains(secret, "'") {

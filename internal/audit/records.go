@@ -113,7 +113,8 @@ func (e Exit) encode(m members) members {
 // tally is a record that only counts something.
 func tally(kind string, n uint64) members { return members(nil).name("kind", kind).count("count", n) }
 
-// rotation names the oldest archive that is kept, so that its loss shows.
-func rotation(oldest uint64) members {
-	return members(nil).name("kind", kindRotate).count("oldest", oldest)
+// rotation names the last record of the oldest archive that is kept, so that the
+// loss of that archive shows.
+func rotation(kept Link) members {
+	return members(nil).name("kind", kindRotate).count("kept", kept.Seq)
 }

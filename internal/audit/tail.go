@@ -44,11 +44,12 @@ func readEnd(fd int, size int64, buf []byte) ([]byte, error) {
 	return buf[:max(0, n)], err
 }
 
-func readArchiveTail(dir int, number uint64) (tail, error) {
+func lastInArchive(dir int, number uint64) (Link, error) {
 	fd, st, err := openFile(dir, archiveName(number), unix.O_RDONLY)
 	if err != nil {
-		return tail{}, err
+		return Link{}, err
 	}
 	defer unix.Close(fd)
-	return readTail(fd, st.Size)
+	end, err := readTail(fd, st.Size)
+	return end.last, err
 }

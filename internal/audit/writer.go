@@ -115,13 +115,15 @@ func (w *writer) begin() error {
 	if err != nil || len(numbers) == 0 {
 		return err
 	}
-	end, err := readArchiveTail(w.file.dir, numbers[len(numbers)-1])
-	if err != nil {
+	if w.last, err = lastInArchive(w.file.dir, numbers[len(numbers)-1]); err != nil {
 		return err
 	}
-	w.last = end.last
 	surplus := max(0, len(numbers)-w.archives)
-	if err := w.put(rotation(numbers[surplus])); err != nil {
+	kept, err := lastInArchive(w.file.dir, numbers[surplus])
+	if err == nil {
+		err = w.put(rotation(kept))
+	}
+	if err != nil {
 		return err
 	}
 	for _, number := range numbers[:surplus] {

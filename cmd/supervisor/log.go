@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"supervisor/internal/audit"
+	"supervisor/internal/cli"
+	"supervisor/internal/jail/plan"
+)
+
+const (
+	exitNotWhole   = 1
+	followInterval = 200 * time.Millisecond
+)
+
+func showLog(args []string) int {
+	var follow, verify bool
+	printer := &logPrinter{out: bufio.NewWriter(os.Stdout)}
+	operands, err := cli.Command{Name: "log", Usage: "[flags]", Flags: []cli.Flag{
+		jsonFlag(&printer.asJSON),
+		{Name: "--denied", Switch: &printer.denied, Help: "show only refusals"},
+		{Name: "--follow", Switch: &follow, Help: "keep showing records as they are written"},
+		{Name: "--verify", Switch: &verify, Help: "check the hash chain and print its head; exit 1 if it is broken"},
+	}}.Parse(args)
+	folder := plan.NewHost().OwnPath(audit.Folder)
+	switch {
+	case err != nil:
+	case len(operands) > 0:
+		err = fmt.Errorf("unexpected argument %s; see \"supervisor log --help\"", operands[0])
+	case verify && (follow || printer.denied):
+		err = errors.New("--verify checks the whole log once; leave out --follow and --denied")
+	case verify:
+		return verifyLog(folder, printer.asJSON)
+	case follow:
+		err = audit.Follow(folder, printer.print, printer.pause)
+	default:
+		err = audit.Read(folder, printer.print)
+	}
+	return cli.Exit(cmp.Or(err, printer.out.Flush()))
+}
+
+// logPrinter sends records to standard output, and news of damage to standard error.
+type logPrinter struct {
+	out            *bufio.Writer
+	asJSON, denied bool
+}
+
+func (p *logPrinter) print(line audit.Line) error {
+	record, err := audit.Parse(line.Bytes)
+	switch problem := cmp.Or(line.Err, err); {
+	case problem != nil:
+		err = p.out.Flush()
+		cli.Say(line.Finding(problem).String())
+	case p.denied && !record.IsDenial():
+	case p.asJSON:
+		_, err = p.out.Write(append(record.AppendJSON(p.out.AvailableBuffer()), '\n'))
+	default:
+		_, err = fmt.Fprintln(p.out, record.Text())
+	}
+	return err
+}
+
+func (p *logPrinter) pause() error {
+	err := p.out.Flush()
+	time.Sleep(followInterval)
+	return err
+}
+
+// verification is the output of log --verify.
+type verification struct {
+	Whole      bool            `json:"whole"`
+	Records    int             `json:"records"`
+	Seq        uint64          `json:"seq,omitempty"`
+	Head       string          `json:"head,omitempty"`
+	FaultCount int             `json:"fault_count"`
+	Faults     []audit.Finding `json:"faults,omitempty"`
+	Unfinished *audit.Finding  `json:"unfinished,omitempty"`
+}
+
+func verifyLog(folder string, asJSON bool) int {
+	report, err := audit.Verify(folder)
+	if err != nil {
+		return cli.Fail(err)
+	}
+	v := verification{
+		Whole: report.Whole(), Records: report.Records, Seq: report.Head.Seq,
+		FaultCount: report.FaultCount, Faults: report.Faults, Unfinished: report.Unfinished,
+	}
+	if report.Records > 0 {
+		v.Head = report.Head.Hash()
+	}
+	if asJSON {
+		err = printJSON(v)
+	} else {
+		v.print()
+	}
+	if err == nil && !v.Whole {
+		return exitNotWhole
+	}
+	return cli.Exit(err)
+}
+
+// print shows none of the log's own text, so nothing here needs escaping.
+func (v verification) print() {
+	for _, fault := range v.Faults {
+		fmt.Println(fault)
+	}
+	if v.Unfinished != nil {
+		fmt.Println(v.Unfinished)
+	}
+	if v.Whole {
+		fmt.Printf("the log is whole (records: %d)\n", v.Records)
+	} else {
+		fmt.Printf("the log is not whole (records: %d, faults: %d)\n", v.Records, v.FaultCount)
+	}
+	if v.Head != "" {
+		fmt.Printf("head: %s (record %d)\n", v.Head, v.Seq)
+	}
+}
