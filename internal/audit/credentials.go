@@ -62,7 +62,8 @@ func namedValue(line string, start, end int) (from, to int) {
 	case quoted && strings.HasPrefix(unquoted, ":"): // a member of a JSON object
 		from = skipBlanks(len(line) - len(unquoted) + 1)
 	case skipBlanks(end) > end && (name[0] == '-' || name == "bearer"):
-		if from = skipBlanks(end); strings.HasPrefix(line[from:], "--") {
+		// Two dashes start the next flag, but more start a PEM key.
+		if from = skipBlanks(end); strings.HasPrefix(line[from:], "--") && !strings.HasPrefix(line[from:], "---") {
 			return 0, 0
 		}
 	default:

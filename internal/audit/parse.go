@@ -69,9 +69,9 @@ func (r *Record) AppendJSON(out []byte) []byte {
 type escaped string
 
 // String restores the bytes, and writes a count of what was left out as "[+N]".
-func (o escaped) String() string {
+func (e escaped) String() string {
 	var out strings.Builder
-	for rest := string(o); ; {
+	for rest := string(e); ; {
 		before, after, marked := strings.Cut(rest, mark)
 		if out.WriteString(before); !marked {
 			return out.String()
