@@ -75,24 +75,24 @@ func explainPath(options *cli.Options, op pathguard.Op, target string) (explanat
 		target = p.Home + "/" + rest
 	}
 	target = pathguard.AbsoluteFrom(p.Workdir, target)
-	real, v, err := guard.Explain(op, target)
+	resolved, v, err := guard.Explain(op, target)
 	if err != nil {
 		return explanation{}, fmt.Errorf("%s: %w", target, err)
 	}
 	if end := p.DeadEnd(target, guard.Rules()); end != "" {
-		real, v = end, guard.Rules().Judge(op, end, pathguard.File)
+		resolved, v = end, guard.Rules().Judge(op, end, pathguard.File)
 	}
-	return describe(p, guard.Rules(), op, real, v), nil
+	return describe(p, guard.Rules(), op, resolved, v), nil
 }
 
-func describe(p *plan.Plan, rules *pathguard.Rules, op pathguard.Op, real string, v pathguard.Verdict) explanation {
+func describe(p *plan.Plan, rules *pathguard.Rules, op pathguard.Op, resolved string, v pathguard.Verdict) explanation {
 	// The jail's private folder is not the host's folder of that name.
-	if _, err := os.Lstat(real); err == nil && v.Rule == pathguard.RulePrivate && op == pathguard.Read && !p.HasOwn(real) {
-		if missing, ok := errors.AsType[*pathguard.Refusal](rules.Absent(op, real)); ok {
+	if _, err := os.Lstat(resolved); err == nil && v.Rule == pathguard.RulePrivate && op == pathguard.Read && !p.HasOwn(resolved) {
+		if missing, ok := errors.AsType[*pathguard.Refusal](rules.Absent(op, resolved)); ok {
 			v = pathguard.Verdict{Rule: missing.Rule, Origin: missing.Origin}
 		}
 	}
-	e := explanation{Operation: op.String(), Path: real, Verdict: "allow", Rule: v.Rule, Origin: v.Origin, Reason: refusals.Reason(v.Rule)}
+	e := explanation{Operation: op.String(), Path: resolved, Verdict: "allow", Rule: v.Rule, Origin: v.Origin, Reason: refusals.Reason(v.Rule)}
 	switch {
 	case v.Effect == pathguard.Allow:
 	case v.Effect == pathguard.Filter, v.Effect == pathguard.Check && op == pathguard.Read:
@@ -101,7 +101,7 @@ func describe(p *plan.Plan, rules *pathguard.Rules, op pathguard.Op, real string
 		e.Verdict, e.Reason = "check", e.Reason+", so a write takes effect only if its content passes a check"
 	default:
 		e.Verdict = "deny"
-		e.Remedy = refusals.NewAdvisor(p).Remedy(&pathguard.Refusal{Op: op, Path: real, Rule: v.Rule})
+		e.Remedy = refusals.NewAdvisor(p).Remedy(&pathguard.Refusal{Op: op, Path: resolved, Rule: v.Rule})
 	}
 	return e
 }

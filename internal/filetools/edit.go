@@ -24,6 +24,8 @@ type EditArgs struct {
 // EditResult describes a finished edit.
 type EditResult struct {
 	File string `json:"file"`
+	// Target is the real path that was written.
+	Target string `json:"-"`
 	// LinesChanged counts, for each replacement, the lines from its first
 	// difference to its last, on the longer side.
 	LinesChanged int `json:"lines_changed"`
@@ -53,6 +55,7 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 	}
 	result := EditResult{File: args.FilePath, Warnings: []string{}}
 	err := t.change(ctx, args.FilePath, func(target string) error {
+		result.Target = target
 		f, err := open(t.fs, target, unix.O_NOFOLLOW)
 		if err != nil {
 			return err

@@ -18,6 +18,7 @@ type WriteArgs struct {
 // WriteResult describes a finished write.
 type WriteResult struct {
 	Path         string   `json:"path"`
+	Target       string   `json:"-"` // the real path that was written
 	BytesWritten int      `json:"bytes_written"`
 	FileExisted  bool     `json:"file_existed"`
 	Warnings     []string `json:"warnings,omitempty"`
@@ -32,6 +33,7 @@ func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) 
 		if err := checkSize(len(args.Content)); err != nil {
 			return err
 		}
+		result.Target = target
 		previous, existed, err := t.loadPrevious(target)
 		if err != nil {
 			return err

@@ -109,7 +109,7 @@ func explainFailure(message string) error {
 func CheckHost() (landlockABI int, err error) {
 	abi := floor.LandlockABI()
 	if abi < floor.MinLandlockABI {
-		return abi, errors.New("Landlock, which keeps writes behind the broker, is missing, too old or forbidden by an outer sandbox: " + //nolint:staticcheck,revive // a name
+		return abi, errors.New("the kernel's Landlock, which keeps writes behind the broker, is missing, too old or forbidden by an outer sandbox: " +
 			"use Linux 5.19 or later with \"landlock\" in the lsm= boot option")
 	}
 	if scope := setting("sys/kernel/yama/ptrace_scope"); scope == "2" || scope == "3" {

@@ -116,6 +116,13 @@ func (c *Caller) descriptorEntry(fd int) string {
 	return owner + "/fd/" + strconv.Itoa(fd)
 }
 
+// IsHandle reports whether the caller's descriptor was opened with O_PATH, which
+// the calls that take only a descriptor refuse.
+func (g *Guard) IsHandle(c *Caller, fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstatat(g.proc, c.descriptorEntry(fd), &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IRWXU == 0
+}
+
 // pinDescriptor returns a handle on what the caller's descriptor, or working
 // directory, refers to.
 func (g *Guard) pinDescriptor(c *Caller, fd int) (int, error) {

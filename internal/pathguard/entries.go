@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"errors"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -10,7 +11,9 @@ import (
 // create. excuse, unless nil, may overrule a refusal.
 func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Verdict, *place) bool, create func(*place) error) error {
 	p, err := g.findEntry(c, Create, name)
-	if err != nil {
+	if fileType == unix.S_IFDIR && g.isMissingPrivateParent(err) {
+		return unix.ENOENT
+	} else if err != nil {
 		return err
 	}
 	defer p.close()
@@ -26,6 +29,13 @@ func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Ver
 		return err
 	}
 	return create(&p)
+}
+
+// isMissingPrivateParent is no refusal for a new folder: programs make their
+// folders in home and /tmp from the bottom up, and then carry on.
+func (g *Guard) isMissingPrivateParent(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Absent && g.Rules().Judge(Create, refusal.Path, Dir).Zone() == Private
 }
 
 // Mkdir makes a folder.
@@ -79,21 +89,26 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 		return err
 	}
 	defer p.close()
-	// From here on the flag decides what kind can go, whatever takes the name meanwhile.
-	switch isDir := p.kind() == Dir; {
-	case p.isDots():
+	if p.isDots() {
 		return unix.Unlinkat(p.dir, p.entry(), flags)
-	case !p.exists():
+	} else if !p.exists() {
 		return g.Rules().Absent(Delete, p.path)
-	case isDir && flags == 0:
-		return unix.EISDIR
-	case !isDir && flags != 0:
-		return unix.ENOTDIR
 	}
-	if v := g.judge(Delete, &p); v.Effect != Allow && !g.mayDeleteTracked(c, v, &p) {
+	// The flag decides what kind can go, whatever takes the name meanwhile.
+	judged, mismatch := &p, error(nil)
+	if isDir := p.kind() == Dir; isDir && flags == 0 {
+		judged, mismatch = p.as(unix.S_IFREG), unix.EISDIR
+	} else if !isDir && flags != 0 {
+		judged, mismatch = p.as(unix.S_IFDIR), unix.ENOTDIR
+	}
+	switch v := g.judge(Delete, judged); {
+	case v.Effect == Allow || (mismatch == nil && g.mayDeleteTracked(c, v, &p)):
+		return unix.Unlinkat(p.dir, p.entry(), flags)
+	case mismatch != nil:
+		return mismatch
+	default:
 		return g.refuse(c, v, Delete, p.path)
 	}
-	return unix.Unlinkat(p.dir, p.entry(), flags)
 }
 
 func (g *Guard) mayDeleteTracked(c *Caller, v Verdict, p *place) bool {
@@ -137,7 +152,7 @@ func (g *Guard) findByFlags(c *Caller, op Op, name Name, follow bool, flags int)
 	}
 	object, err := g.pinDescriptor(c, name.Dir)
 	if err != nil {
-		return place{dir: -1, object: -1}, err
+		return nowhere, err
 	}
 	return g.placeOf(object)
 }

@@ -20,15 +20,15 @@ func (g *Guard) tokenKeys(format tokenfile.Format) tokenfile.Keys {
 }
 
 // view returns the real bytes of a pinned file and the bytes that the jail may see.
-func (g *Guard) view(p *place, v Verdict) (real, shown []byte, hid bool, err error) {
+func (g *Guard) view(p *place, v Verdict) (stored, shown []byte, hid bool, err error) {
 	if !p.exists() {
 		return nil, nil, false, nil
 	}
-	if real, err = g.readObject(p, maxConfigSize); err != nil || v.format == 0 {
-		return real, real, false, g.unusable(p, v, Read, err)
+	if stored, err = g.readObject(p, maxConfigSize); err != nil || v.format == 0 {
+		return stored, stored, false, g.unusable(p, v, Read, err)
 	}
-	shown, hid, err = tokenfile.View(v.format, g.tokenKeys(v.format), real)
-	return real, shown, hid, g.unusable(p, v, Read, err)
+	shown, hid, err = tokenfile.View(v.format, g.tokenKeys(v.format), stored)
+	return stored, shown, hid, g.unusable(p, v, Read, err)
 }
 
 // unusable turns a fault in a file's content into a refusal, and keeps the kernel's own errors.
@@ -112,7 +112,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	case v.Effect != Filter && v.Effect != Check, v.at.git.part == gitConfigLock:
 		return v.refusal(Write, path)
 	}
-	real, shown, hid, err := g.view(&p, v)
+	stored, shown, hid, err := g.view(&p, v)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 		err = g.checkGitFile(v, path, shown, content)
 	}
 	if err == nil && hid {
-		content, err = tokenfile.Restore(v.format, g.tokenKeys(v.format), real, content)
+		content, err = tokenfile.Restore(v.format, g.tokenKeys(v.format), stored, content)
 	}
 	if err != nil {
 		return g.unusable(&p, v, Write, err)

@@ -1,7 +1,6 @@
 package pathguard
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -72,14 +71,15 @@ func (g *Guard) baseFolder(c *Caller, fd int) (folder, error) {
 		return noFolder, err
 	}
 	base := folder{fd: pinned}
-	if base.path, err = g.PathOf(pinned); err == nil && !path.IsAbs(base.path) {
-		err = unix.ENOTDIR
+	id, isDir := identify(pinned, "", unix.AT_EMPTY_PATH)
+	if err = unix.ENOTDIR; isDir {
+		base.path, err = g.PathOf(pinned)
 	}
 	if err != nil {
 		base.close()
 		return noFolder, err
 	}
-	if id, ok := identify(pinned, "", unix.AT_EMPTY_PATH); ok && c != nil {
+	if c != nil {
 		base.kept = true
 		c.folders = append(c.folders, knownFolder{folder: base, id: id, moves: moves, until: now + knownFor})
 	}

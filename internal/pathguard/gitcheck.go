@@ -81,7 +81,8 @@ func (f gitFolder) isWritable(target string) bool {
 // are guarded wherever they stand, or be the full path of an anchored repository.
 func (f gitFolder) leadsToRepository(target string) bool {
 	at, err := f.follow(target)
-	if err != nil || (at.area.Zone != Root && at.area != f.at.area) || !isPointable(at.git) {
+	// Git writes some pointers before it makes the folder.
+	if (err != nil && !IsAbsent(err)) || (at.area.Zone != Root && at.area != f.at.area) || !isPointable(at.git) {
 		return false
 	}
 	var named gitPlace

@@ -19,7 +19,21 @@ func (g *Guard) onObject(c *Caller, name Name, flags int, change func(*place) er
 		return err
 	}
 	defer p.close()
+	if g.isHandedIn(&p) {
+		return &Refusal{Op: Chmod, Path: p.path, Rule: RuleOutside}
+	}
 	return change(&p)
+}
+
+// isHandedIn reports a standard stream from the host's /tmp or home. Its path reads
+// like one of the jail's own, and Landlock does not guard metadata.
+func (g *Guard) isHandedIn(p *place) bool {
+	if p.dir >= 0 || p.path == "" {
+		return false
+	}
+	at, _ := g.Rules().locate(p.path)
+	var st unix.Stat_t
+	return at.area.Zone == Private && (unix.Stat(at.area.Path, &st) != nil || st.Dev != p.stat.Dev)
 }
 
 // mayChangeMode says whether the object at p may get mode.

@@ -133,11 +133,7 @@ func (g *Guard) openJudged(dir int, name string, p *place, flags int) (int, erro
 // createPlain is the short way to a new file with an ordinary name: the kernel
 // itself refuses to reach an object that is already there.
 func (g *Guard) createPlain(c *Caller, name Name, how How) (fd int, done bool, err error) {
-	w, err := g.startWalk(c, Write, name)
-	if err != nil {
-		return -1, true, err
-	}
-	p, err := w.toParent(name.Untrusted)
+	p, err := g.findParent(c, Create, name)
 	defer p.close()
 	if err != nil || p.slash || g.judge(Create, &p).Effect != Allow {
 		return -1, err != nil, err
@@ -148,10 +144,14 @@ func (g *Guard) createPlain(c *Caller, name Name, how How) (fd int, done bool, e
 
 func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
 	op, follow := how.op(), how.Flags&unix.O_NOFOLLOW == 0 && !how.IsExclusive()
+	creates := how.Flags&unix.O_CREAT != 0
+	if creates {
+		op = Create
+	}
 	var p place
 	var err error
 	if how.Resolve != 0 {
-		p, err = g.findRestricted(c, name, follow, how.Resolve)
+		p, err = g.findRestricted(c, op, name, follow, how.Resolve)
 	} else {
 		p, err = g.findObject(c, op, name, follow)
 	}
@@ -160,10 +160,7 @@ func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
 	}
 	defer p.close()
 
-	creates := how.Flags&unix.O_CREAT != 0
 	switch {
-	case creates && p.slash:
-		return -1, unix.EISDIR
 	case !p.exists() && creates:
 		return g.create(c, &p, how)
 	case !p.exists():
@@ -180,7 +177,7 @@ func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
 		return -1, unix.EISDIR
 	}
 	fd, err := g.openExisting(c, &p, how)
-	if p.holder != 0 && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
+	if p.holder != 0 && g.isRefusedForItsPlace(&p, err) {
 		if held, ok := g.openHeld(&p, how); ok {
 			return held, nil
 		}
@@ -215,6 +212,13 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	return -1, g.refuse(c, v, op, p.path)
 }
 
+// isRefusedForItsPlace tells a wall, or a pipe of another user, from the permission
+// bits of one of the jail's own files.
+func (g *Guard) isRefusedForItsPlace(p *place, err error) bool {
+	_, byRule := errors.AsType[*Refusal](err)
+	return byRule || (errors.Is(err, unix.EACCES) && (p.path == "" || g.isHandedIn(p)))
+}
+
 // openHeld serves /dev/stdout and its kind when they lead to a file that the user
 // handed in from outside. It duplicates the descriptor, so it gives nothing that
 // its holder lacks.
@@ -247,7 +251,7 @@ func (g *Guard) create(c *Caller, p *place, how How) (int, error) {
 		return -1, v.with(Deny, RuleSetuid, "").refusal(Create, p.path)
 	case v.Effect == Check:
 		return g.openDraft(c, p, v, how, nil)
-	case v.Effect == Deny && !(how.IsExclusive() && how.Flags&unix.O_ACCMODE == unix.O_WRONLY && g.mayCheckOut(c, v, p)):
+	case v.Effect == Deny && (!how.IsExclusive() || how.Flags&unix.O_ACCMODE != unix.O_WRONLY || !g.mayCheckOut(c, v, p)):
 		return -1, g.refuse(c, v, Create, p.path)
 	}
 	if err := c.adoptUmask(); err != nil {
@@ -295,7 +299,7 @@ func (g *Guard) Truncate(c *Caller, name Name, length int64) error {
 	switch p.kind() {
 	case Dir:
 		return unix.EISDIR
-	case Special:
+	case Special, Symlink:
 		return unix.EINVAL
 	}
 	fd, err := g.openExisting(c, &p, How{Flags: unix.O_WRONLY})
@@ -311,14 +315,10 @@ func (g *Guard) findExisting(c *Caller, op Op, name Name, follow bool) (place, e
 	p, err := g.findObject(c, op, name, follow)
 	switch {
 	case err != nil:
-		return p, err
 	case !p.exists():
 		err = g.Rules().Absent(op, p.path)
 	case p.slash && p.kind() != Dir:
 		err = unix.ENOTDIR
-	default:
-		return p, nil
 	}
-	p.close()
-	return p, err
+	return p.orClose(err)
 }

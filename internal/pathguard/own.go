@@ -53,16 +53,16 @@ func (o Own) Target(untrusted string) (string, error) {
 		}
 		untrusted = workdir + "/" + untrusted
 	}
-	real, v, err := o.Explain(Write, untrusted)
+	resolved, v, err := o.Explain(Write, untrusted)
 	if err == nil && v.Effect == Deny {
-		err = v.refusal(Write, real)
+		err = v.refusal(Write, resolved)
 	}
-	return real, err
+	return resolved, err
 }
 
 // Replace makes or replaces, in one step, the regular file at a path from Target.
-func (o Own) Replace(real string, content ...[]byte) error {
-	p, err := o.findMakingFolders(real)
+func (o Own) Replace(resolved string, content ...[]byte) error {
+	p, err := o.findMakingFolders(resolved)
 	if err != nil {
 		return err
 	}

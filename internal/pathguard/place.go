@@ -27,6 +27,8 @@ type place struct {
 	heldFD int
 }
 
+var nowhere = place{dir: -1, object: -1}
+
 func (p *place) exists() bool { return p.stat.Mode != 0 }
 
 func (p *place) kind() Kind { return kindOf(p.stat.Mode) }
@@ -53,6 +55,14 @@ func (p *place) close() {
 			*fd = -1
 		}
 	}
+}
+
+// orClose returns the place, or closes it if there is an error.
+func (p *place) orClose(err error) (place, error) {
+	if err != nil {
+		p.close()
+	}
+	return *p, err
 }
 
 // as returns a stand-in for judging an object of the given type under p's name.

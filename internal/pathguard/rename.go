@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"errors"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -18,36 +19,48 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 	if flags&^known != 0 || flags == known {
 		return unix.EINVAL
 	}
-	from, err := g.findEntry(c, Move, fromName)
+	from, err := g.findParent(c, Move, fromName)
 	if err != nil {
 		return err
 	}
 	defer from.close()
-	to, err := g.findEntry(c, Create, toName)
+	to, err := g.findParent(c, Create, toName)
 	if err != nil {
 		return err
 	}
 	defer to.close()
 
+	if from.isDots() || to.isDots() || strings.HasPrefix(from.path, "/proc/") || strings.HasPrefix(to.path, "/proc/") {
+		// These can only fail, and the kernel knows how.
+		return unix.Renameat2(from.dir, from.entry(), to.dir, to.entry(), flags)
+	}
+	if err := from.peek(); err != nil {
+		return err
+	} else if !from.exists() {
+		return g.Rules().Absent(Move, from.path)
+	}
+	if err := to.peek(); err != nil {
+		return err
+	}
+	return g.rename(c, &from, &to, flags)
+}
+
+func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	if from.kind() == Dir || to.kind() == Dir {
 		defer g.moves.Add(1)
 	}
 	exchange := flags == unix.RENAME_EXCHANGE
 	switch {
-	case from.isDots() || to.isDots():
-		return unix.Renameat2(from.dir, from.entry(), to.dir, to.entry(), flags)
-	case !from.exists():
-		return g.Rules().Absent(Move, from.path)
 	case exchange && !to.exists():
 		return unix.ENOENT
 	case flags == unix.RENAME_NOREPLACE && to.exists():
 		return unix.EEXIST
-	case g.isOrdinaryRename(&from, &to):
+	case g.isOrdinaryRename(from, to):
 		return unix.Renameat2(from.dir, from.entry(), to.dir, to.entry(), flags)
 	}
-	leaving, arriving, err := g.judgeMove(c, &from, &to)
+	leaving, arriving, err := g.judgeMove(c, from, to)
 	if err == nil && exchange {
-		_, _, err = g.judgeMove(c, &to, &from)
+		_, _, err = g.judgeMove(c, to, from)
 	}
 	switch {
 	case err != nil:
@@ -62,9 +75,9 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 	case to.kind() == Dir:
 		return unix.EISDIR
 	case leaving.at.git.part == gitConfigLock:
-		return g.commitLock(&from, &to, leaving)
+		return g.commitLock(from, to, leaving)
 	}
-	return g.moveFile(c, &from, &to, flags)
+	return g.moveFile(c, from, to, flags)
 }
 
 // isOrdinaryRename reports whether the rename is right for objects of any kind.

@@ -39,42 +39,45 @@ func (g *Guard) startWalk(c *Caller, op Op, name Name) (w walk, err error) {
 	return w, err
 }
 
-// findEntry resolves all but the last name, for an operation on that name.
-func (g *Guard) findEntry(c *Caller, op Op, name Name) (place, error) {
+// findParent resolves all but the last name, which it does not look up.
+func (g *Guard) findParent(c *Caller, op Op, name Name) (place, error) {
 	w, err := g.startWalk(c, op, name)
 	if err != nil {
-		return place{dir: -1, object: -1}, err
+		return nowhere, err
 	}
 	p, err := w.toParent(name.Untrusted)
+	return p.orClose(err)
+}
+
+// findEntry is findParent with a look at the name, for an operation on the name itself.
+func (g *Guard) findEntry(c *Caller, op Op, name Name) (place, error) {
+	p, err := g.findParent(c, op, name)
 	if err == nil {
 		err = p.peek()
 	}
-	if err != nil {
-		p.close()
-	}
-	return p, err
+	return p.orClose(err)
 }
 
 // findObject resolves a path and pins what it leads to, which need not exist.
+// With op Create, a path that ends in a slash fails as it does for open.
 func (g *Guard) findObject(c *Caller, op Op, name Name, follow bool) (place, error) {
 	w, err := g.startWalk(c, op, name)
 	if err != nil {
-		return place{dir: -1, object: -1}, err
+		return nowhere, err
 	}
 	p, err := w.toObject(name.Untrusted, follow)
 	if err == nil && w.secretLink != nil && p.kind() != Dir && (p.exists() || op != Read) {
 		err = w.secretLink
 	}
-	if err != nil {
-		p.close()
-	}
-	return p, err
+	return p.orClose(err)
 }
 
 func (w *walk) toObject(untrusted string, follow bool) (place, error) {
 	for slash := false; ; {
 		p, err := w.toParent(untrusted)
-		if err == nil {
+		if err == nil && p.slash && w.op == Create && !p.isDots() {
+			err = unix.EISDIR
+		} else if err == nil {
 			err = p.pin()
 		}
 		slash = slash || p.slash
@@ -258,48 +261,4 @@ func (w *walk) absent(rest string) error {
 		rest = above + "/" + rest
 	}
 	return w.g.Rules().Absent(w.op, path.Clean(rest))
-}
-
-// findRestricted is findObject under the RESOLVE_ flags of openat2. The caller
-// relies on those for its own safety, so the kernel applies them.
-func (g *Guard) findRestricted(c *Caller, name Name, follow bool, resolve uint64) (place, error) {
-	none := place{dir: -1, object: -1}
-	base, err := g.pinDescriptor(c, name.Dir)
-	if err != nil && (!path.IsAbs(name.Untrusted) || resolve&unix.RESOLVE_IN_ROOT != 0) {
-		return none, err
-	} else if err == nil {
-		defer unix.Close(base)
-	}
-	flags := unix.O_PATH
-	if !follow {
-		flags |= unix.O_NOFOLLOW
-	}
-	resolve |= unix.RESOLVE_NO_MAGICLINKS
-	object, err := sys.Open(base, name.Untrusted, flags, 0, resolve)
-	if err == nil {
-		return g.withFolder(g.placeOf(object))
-	}
-	folders, last := path.Split(name.Untrusted)
-	if !errors.Is(err, unix.ENOENT) || last == "" {
-		return none, err
-	}
-	p := place{object: -1, name: last}
-	if p.dir, err = sys.Open(base, folders+".", unix.O_PATH, 0, resolve); err != nil {
-		return none, err
-	}
-	above, err := g.PathOf(p.dir)
-	if p.path = path.Join(above, last); err != nil {
-		p.close()
-	}
-	return p, err
-}
-
-// withFolder adds the folder and name to a place found by its object.
-func (g *Guard) withFolder(p place, err error) (place, error) {
-	if err == nil && p.path != "" {
-		if dir, err := sys.Pin(g.root, path.Dir(p.path)); err == nil {
-			p.dir, p.name = dir, path.Base(p.path)
-		}
-	}
-	return p, err
 }

@@ -159,7 +159,7 @@ func (r *Rules) secret(at position, name string) (origin string, ok bool) {
 // capability to write there.
 func judgeKernelFile(op Op, zone Zone, path string) Effect {
 	_, ofProcess := procOwner(path)
-	if op == Read || (op == Write && (zone == Device || ofProcess)) || (op == Chmod && strings.HasPrefix(path, "/dev/pts/")) {
+	if op == Read || ofProcess || (op == Write && zone == Device) || (op == Chmod && strings.HasPrefix(path, "/dev/pts/")) {
 		return Allow
 	}
 	return Deny

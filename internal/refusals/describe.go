@@ -55,10 +55,6 @@ func (a Advisor) IsReal(r *pathguard.Refusal) bool {
 	if !r.Absent {
 		return true
 	}
-	// Programs make their folders in home and /tmp from the bottom up, and then carry on.
-	if r.Op == pathguard.Create && a.Rules.Judge(r.Op, r.Path, pathguard.Dir).Zone() == pathguard.Private {
-		return false
-	}
 	var st unix.Stat_t
 	makes := r.Op == pathguard.Write || r.Op == pathguard.Create
 	return unix.Lstat(r.Path, &st) == nil || (makes && unix.Lstat(path.Dir(r.Path), &st) == nil)

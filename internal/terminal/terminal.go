@@ -180,7 +180,7 @@ func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
 			fds[1] = unix.PollFd{Fd: int32(t.master), Events: unix.POLLOUT}
 		}
 		_, err := unix.Poll(fds, -1)
-		n := 0
+		var n int
 		switch {
 		case err != nil:
 		case fds[0].Revents != 0:

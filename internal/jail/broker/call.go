@@ -42,7 +42,7 @@ func (c *call) decode(n *notification, trap *filter.Trap) (err error) {
 		}
 	}
 	c.args[filter.Flags] |= trap.Implied
-	if trap.Implied&unix.AT_EMPTY_PATH != 0 && c.from.Dir < 0 {
+	if trap.Implied&unix.AT_EMPTY_PATH != 0 && (c.from.Dir < 0 || c.guard.IsHandle(c.caller, c.from.Dir)) {
 		return unix.EBADF
 	}
 	return err

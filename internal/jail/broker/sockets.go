@@ -65,12 +65,12 @@ func (c *call) connect() (result, error) {
 		_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&c.buffer)), uintptr(len(raw)))
 		return result{}, sys.Err(errno)
 	}
-	node, real, err := c.guard.PinSocket(c.caller, path)
+	node, resolved, err := c.guard.PinSocket(c.caller, path)
 	if err != nil {
 		return result{}, err
 	}
 	defer unix.Close(node)
-	if err := c.checkListener(node, real); err != nil {
+	if err := c.checkListener(node, resolved); err != nil {
 		return result{}, err
 	}
 	return result{}, unix.Connect(socket, &unix.SockaddrUnix{Name: sys.FDPath(node)})

@@ -26,9 +26,12 @@ const (
 	cacheFolder   = ".cache/supervisor"
 	workspaceLink = "workspace"
 	maxSlots      = 16
+)
 
-	// UpperName and WorkName are the folders in the Store of a cache that has a Source.
-	UpperName, WorkName = "upper", "work"
+// The folders in the Store of a cache that has a Source.
+const (
+	UpperName = "upper"
+	WorkName  = "work"
 )
 
 // cacheName turns the path of a cache into one name.

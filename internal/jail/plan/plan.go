@@ -112,9 +112,9 @@ func patterns(list policy.List) []pathguard.Pattern {
 }
 
 // HasOwn reports whether the jail starts with a file or private folder of its own at a path.
-func (p *Plan) HasOwn(real string) bool {
-	return slices.ContainsFunc(p.Files, func(f File) bool { return sys.Within(f.Path, real) }) ||
-		slices.ContainsFunc(p.Mounts, func(m Mount) bool { return sys.Within(m.Path, real) })
+func (p *Plan) HasOwn(resolved string) bool {
+	return slices.ContainsFunc(p.Files, func(f File) bool { return sys.Within(f.Path, resolved) }) ||
+		slices.ContainsFunc(p.Mounts, func(m Mount) bool { return sys.Within(m.Path, resolved) })
 }
 
 // DeadEnd returns where a path ends in the jail because one of the host's links on

@@ -37,11 +37,11 @@ func (s *survey) addPrograms() {
 	}
 }
 
-func (s *survey) listed(list policy.List, real string, matches func(path, listed string) bool) bool {
+func (s *survey) listed(list policy.List, resolved string, matches func(path, listed string) bool) bool {
 	return slices.ContainsFunc(list, func(entry policy.Entry) bool {
 		at, ok := s.expand(entry.Value)
 		route, _ := s.host.follow(at.onHost) // a missing folder matches by its name
-		return ok && matches(real, route.Real)
+		return ok && matches(resolved, route.Real)
 	})
 }
 
@@ -69,8 +69,8 @@ func (s *survey) addPrefix(folder, origin string) {
 	}
 }
 
-func (s *survey) isSystem(real string) bool {
-	return slices.ContainsFunc(s.grants, func(g grant) bool { return g.Zone == pathguard.System && sys.Within(real, g.Path) })
+func (s *survey) isSystem(resolved string) bool {
+	return slices.ContainsFunc(s.grants, func(g grant) bool { return g.Zone == pathguard.System && sys.Within(resolved, g.Path) })
 }
 
 // addLinkedPrograms follows the links in a folder of PATH that lead to programs.

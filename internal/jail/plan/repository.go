@@ -49,11 +49,11 @@ func (s *survey) addRepository(root string, upwards bool) {
 
 // mayGrant reports whether a folder that nobody named may join the jail. As for
 // git itself, another user's does not count.
-func (s *survey) mayGrant(real string) bool {
-	route, err := s.host.follow(real)
-	_, holdsHome := s.homeIn(real)
-	_, hidden := s.hiddenBy(real)
-	return err == nil && route.Owner == s.workspace.Identity.UID && route.Mode&unix.S_ISVTX == 0 && !holdsHome && !hidden && real != "/"
+func (s *survey) mayGrant(resolved string) bool {
+	route, err := s.host.follow(resolved)
+	_, holdsHome := s.homeIn(resolved)
+	_, hidden := s.hiddenBy(resolved)
+	return err == nil && route.Owner == s.workspace.Identity.UID && route.Mode&unix.S_ISVTX == 0 && !holdsHome && !hidden && resolved != "/"
 }
 
 func (s *survey) isBareRepository(folder string) bool {

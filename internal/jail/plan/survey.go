@@ -110,14 +110,14 @@ func (s *survey) findHome() {
 	s.addAliases(route)
 }
 
-func isKernelPath(real string) bool {
-	return sys.Within(real, "/proc") || sys.Within(real, "/sys") || (sys.Within(real, "/dev") && !sys.Within(real, "/dev/shm"))
+func isKernelPath(resolved string) bool {
+	return sys.Within(resolved, "/proc") || sys.Within(resolved, "/sys") || (sys.Within(resolved, "/dev") && !sys.Within(resolved, "/dev/shm"))
 }
 
-// homeIn returns a home folder that real is or contains.
-func (s *survey) homeIn(real string) (string, bool) {
+// homeIn returns a home folder that the path is or contains.
+func (s *survey) homeIn(resolved string) (string, bool) {
 	for _, home := range append(slices.Clip(s.realHomes), s.home) {
-		if sys.Within(home, real) {
+		if sys.Within(home, resolved) {
 			return home, true
 		}
 	}
@@ -185,9 +185,9 @@ func (s *survey) anchor(mark pathguard.Mark, absolute, origin string) {
 	}
 }
 
-func (s *survey) hiddenBy(real string) (pathguard.Anchor, bool) {
+func (s *survey) hiddenBy(resolved string) (pathguard.Anchor, bool) {
 	for _, anchor := range s.hidden {
-		if sys.Within(real, anchor.Path) {
+		if sys.Within(resolved, anchor.Path) {
 			return anchor, true
 		}
 	}
@@ -245,13 +245,13 @@ func (s *survey) addRoot(r root, isWorkdir bool) error {
 	return nil
 }
 
-func (s *survey) grantRoot(real, origin string) {
-	area := pathguard.Area{Path: real, Zone: pathguard.Root, Origin: origin}
+func (s *survey) grantRoot(resolved, origin string) {
+	area := pathguard.Area{Path: resolved, Zone: pathguard.Root, Origin: origin}
 	if len(s.policy.ReadOnly) > 0 {
 		area.Zone, area.Origin = pathguard.ReadOnly, s.policy.ReadOnly[0].Origin
 	}
 	s.grants = append(s.grants, grant{Area: area})
-	s.repositories = append(s.repositories, real)
+	s.repositories = append(s.repositories, resolved)
 }
 
 // addTop applies the rules for the top of a root or of its repository.

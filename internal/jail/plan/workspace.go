@@ -29,6 +29,15 @@ type root struct {
 // Dir returns the real path of the working directory.
 func (w *Workspace) Dir() string { return w.roots[0].Real }
 
+// Roots returns the real paths of the working directory and of each added folder.
+func (w *Workspace) Roots() []string {
+	paths := make([]string, len(w.roots))
+	for i, r := range w.roots {
+		paths[i] = r.Real
+	}
+	return paths
+}
+
 // FindWorkspace resolves --workdir, which may be empty, and each --add-dir.
 func FindWorkspace(host *Host, workdir string, addDirs []string) (*Workspace, error) {
 	w := &Workspace{Identity: Identity{host.UID, host.GID}}
@@ -93,11 +102,11 @@ func findFolder(host *Host, dir string) (pathguard.Route, error) {
 	return route, nil
 }
 
-func (w *Workspace) holds(real string) bool { return w.holdsBesides(real, -1) }
+func (w *Workspace) holds(resolved string) bool { return w.holdsBesides(resolved, -1) }
 
-func (w *Workspace) holdsBesides(real string, skip int) bool {
+func (w *Workspace) holdsBesides(resolved string, skip int) bool {
 	for i, r := range w.roots {
-		if i != skip && sys.Within(real, r.Real) {
+		if i != skip && sys.Within(resolved, r.Real) {
 			return true
 		}
 	}
