@@ -1,0 +1,81 @@
+// Command supervisor-mcp is "supervisor serve". It is a program of its own because
+// the MCP library is slow to start, which every jail's init would pay for.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/cli"
+	"supervisor/internal/mcpserve"
+	"supervisor/internal/session"
+	"supervisor/internal/tools"
+)
+
+// version is set by the linker.
+var version = "devel"
+
+func main() { os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):]))) }
+
+func run(args []string) (err error) {
+	options, address, err := parse(args)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	defer stop()
+	// A client that is gone must show as a failed write, so that the log gets its last record.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+
+	own, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("cannot find the supervisor's own program: %w", err)
+	}
+	s, err := session.Open(filepath.Join(filepath.Dir(own), "supervisor"), options)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			s.Close(cli.ExitRefused)
+		} else {
+			s.Close(0)
+		}
+	}()
+	if !options.AutoApprove {
+		cli.Say("serving only read_file, grep and glob; pass --auto-approve to run commands and change files inside the same walls")
+	}
+	server := mcpserve.New(version, tools.New(s, options.AutoApprove))
+	if address != nil {
+		return serveBoth(ctx, server, s, *address)
+	}
+	serveStdio(ctx, server)
+	return nil
+}
+
+// parse returns a nil address without --listen.
+func parse(args []string) (options cli.Options, address *mcpserve.Address, err error) {
+	var listen string
+	flags := append(options.Flags(), cli.Flag{
+		Name: "--listen", Placeholder: "ADDRESS", Value: &listen, Help: "also serve HTTP, on a loopback [HOST:]PORT or on unix:PATH",
+	})
+	operands, err := cli.Command{Name: "serve", Usage: "[flags]", Flags: flags}.Parse(args)
+	switch {
+	case err != nil:
+		return options, nil, err
+	case len(operands) > 0:
+		return options, nil, fmt.Errorf("serve takes only flags, not %q; see \"supervisor serve --help\"", operands[0])
+	case listen == "":
+		return options, nil, nil
+	}
+	parsed, err := mcpserve.ParseAddress(listen)
+	if err != nil {
+		return options, nil, fmt.Errorf("--listen %s: %w", listen, err)
+	}
+	return options, &parsed, nil
+}

@@ -1,0 +1,125 @@
+package mcpserve
+
+import (
+	"bytes"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+)
+
+const endpoint = "/mcp"
+
+// ServeListener serves streamable HTTP until ctx ends.
+func (s *Server) ServeListener(ctx context.Context, l *Listener) error {
+	quiet := slog.DiscardHandler // a client's broken connection is not the user's concern
+	handler := &httpHandler{
+		server: s, token: l.token, running: make(slots, maxRunning),
+		// The server never speaks first, so a stream for that would only hold a connection.
+		next: server.NewStreamableHTTPServer(s.mcp, server.WithStreamableHTTPLogger(slog.New(quiet)), server.WithDisableStreaming(true)),
+	}
+	web := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: slog.NewLogLogger(quiet, slog.LevelError),
+	}
+	defer context.AfterFunc(ctx, func() { _ = web.Close() })() // Serve returns what matters
+	if err := web.Serve(l.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+type httpHandler struct {
+	server  *Server
+	token   string
+	running slots
+	next    http.Handler
+}
+
+func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+		http.Error(w, "the Host header must name localhost or a loopback address", http.StatusForbidden)
+	case !isOwnOrigin(r):
+		http.Error(w, "requests from web pages are refused", http.StatusForbidden)
+	case !h.hasToken(r):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, `send "Authorization: Bearer TOKEN"; the server named the token's file when it started`, http.StatusUnauthorized)
+	case r.URL.Path != endpoint:
+		http.Error(w, "the endpoint is "+endpoint, http.StatusNotFound)
+	case r.Method == http.MethodPost:
+		h.post(w, r)
+	default:
+		h.next.ServeHTTP(w, r)
+	}
+}
+
+// isOwnOrigin refuses every web page, a dev server's on another local port too.
+func isOwnOrigin(r *http.Request) bool {
+	origins := r.Header.Values("Origin")
+	return len(origins) == 0 || len(origins) == 1 && origins[0] == "http://"+r.Host
+}
+
+func (h *httpHandler) hasToken(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(h.token)) == 1
+}
+
+func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
+	body, err := readBody(w, r)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		writeFault(w, http.StatusRequestEntityTooLarge, nil, tooLarge("a message", maxMessage))
+		return
+	} else if err != nil {
+		writeFault(w, http.StatusBadRequest, nil, &fault{mcp.PARSE_ERROR, "cannot read the message: " + err.Error()})
+		return
+	}
+	m, f := scan(body)
+	if f != nil {
+		writeFault(w, http.StatusBadRequest, m.id, f)
+		return
+	}
+	if m.method == mcp.MethodToolsCall {
+		if !h.running.tryTake() {
+			w.Header().Set("Retry-After", "1")
+			writeFault(w, http.StatusTooManyRequests, m.id, &fault{mcp.INTERNAL_ERROR, "too many calls are running; try again when one has ended"})
+			return
+		}
+		defer h.running.give()
+	}
+	e := exchange{arguments: m.arguments, progress: func(ctx context.Context, n mcp.ProgressNotification) {
+		_ = h.server.mcp.SendProgressNotificationToClient(ctx, n) // the next one will do
+	}}
+	r = r.WithContext(e.attach(r.Context()))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(m.envelope)), int64(len(m.envelope))
+	h.next.ServeHTTP(w, r)
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	const patience = 30 * time.Second
+	control := http.NewResponseController(w)
+	if err := control.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	if err != nil {
+		return nil, err
+	}
+	return body, control.SetReadDeadline(time.Time{})
+}
+
+func writeFault(w http.ResponseWriter, status int, id jsontext.Value, f *fault) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(appendFault(nil, id, f)) // the client may be gone
+}

@@ -1,0 +1,104 @@
+// Package mcpserve carries the tools over MCP: on standard streams and on HTTP.
+//
+// mcp-go answers the protocol's messages, but decodes each several times. So both
+// transports take a call's arguments out of its message before the library sees
+// it, and hand them to the tool through the context.
+package mcpserve
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"supervisor/internal/tools"
+)
+
+const (
+	// maxRunning bounds the tool calls that one transport runs, or holds the results of.
+	maxRunning = 64
+	// maxMessage bounds one message from a client.
+	maxMessage = 32 << 20
+	// maxEnvelope bounds what is left of a message without a tool's arguments.
+	maxEnvelope = 1 << 20
+)
+
+// Toolbox is what a server offers.
+type Toolbox interface {
+	Instructions() string
+	// Definitions returns every tool that may be called; IsListed picks those that clients are told of.
+	Definitions() []mcp.Tool
+	IsListed(name string) bool
+	Call(ctx context.Context, name string, arguments tools.Arguments) *mcp.CallToolResult
+}
+
+// Server is one MCP server, for any number of transports.
+type Server struct {
+	mcp   *server.MCPServer
+	tools Toolbox
+}
+
+// New returns a server of the tools.
+func New(version string, toolbox Toolbox) *Server {
+	var hooks server.Hooks
+	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
+		list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(t mcp.Tool) bool { return !toolbox.IsListed(t.Name) })
+	})
+	s := &Server{tools: toolbox, mcp: server.NewMCPServer("supervisor", version, server.WithToolCapabilities(false),
+		server.WithInstructions(toolbox.Instructions()), server.WithHooks(&hooks), server.WithRecovery())}
+	for _, tool := range toolbox.Definitions() {
+		s.mcp.AddTool(tool, s.callTool)
+	}
+	return s
+}
+
+// exchange is what a transport adds to a request.
+type exchange struct {
+	arguments tools.Arguments
+	// progress sends a notification, which must reach the client before the result or never.
+	progress func(context.Context, mcp.ProgressNotification)
+}
+
+type exchangeKey struct{}
+
+func (e *exchange) attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, exchangeKey{}, e)
+}
+
+func (s *Server) callTool(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	e := ctx.Value(exchangeKey{}).(*exchange)
+	if arguments := request.Params.Arguments; arguments != nil {
+		if _, isObject := arguments.(map[string]any); !isObject {
+			return mcp.NewToolResultError("the arguments must be a JSON object"), nil
+		}
+	}
+	if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
+		defer reportProgress(meta.ProgressToken, func(n mcp.ProgressNotification) { e.progress(ctx, n) })()
+	}
+	return s.tools.Call(ctx, request.Params.Name, e.arguments), nil
+}
+
+// slots lets a bounded number of calls run.
+type slots chan struct{}
+
+// take waits for a slot, and reports false if the context ended first.
+func (s slots) take(ctx context.Context) bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (s slots) give() { <-s }
+
+func (s slots) tryTake() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,183 @@
+// Package session keeps one jail for the life of a server: it runs commands, file
+// tools and background processes there, replaces the jail if it dies, and writes
+// the audit log.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"supervisor/internal/cli"
+)
+
+var errClosed = errors.New("the server is stopping")
+
+// Session is safe for concurrent use.
+type Session struct {
+	launcher  *launcher
+	journal   *journal
+	notices   notices
+	processes processTable
+	calls     sync.WaitGroup
+
+	// mu is held across a restart.
+	mu   sync.Mutex
+	jail *instance
+
+	// Begin takes admission, so that no call starts once Close waits for them.
+	admission sync.Mutex
+	closed    bool
+	lastCall  uint64
+}
+
+// Open builds the jail, with the supervisor's main program as its init.
+func Open(program string, options cli.Options) (*Session, error) {
+	l, err := newLauncher(program, options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{launcher: l}
+	j, p, err := l.launch()
+	if err != nil {
+		return nil, err
+	}
+	s.journal = openJournal(l.setting.Host, p, options)
+	if s.jail, err = s.build(j, p); err != nil {
+		s.journal.close(cli.ExitRefused)
+		return nil, err
+	}
+	return s, nil
+}
+
+// Roots returns the real paths of the working directory and of each added folder.
+func (s *Session) Roots() []string { return s.launcher.roots }
+
+// IsReadOnly reports whether the policy makes the roots read-only.
+func (s *Session) IsReadOnly() bool { return s.latest().plan.ReadOnly }
+
+func (s *Session) latest() *instance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.jail
+}
+
+// live returns the jail, after replacing it if it has ended.
+func (s *Session) live(ctx context.Context) (*instance, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case !s.jail.hasEnded():
+		return s.jail, nil
+	case s.isClosed():
+		return nil, errClosed
+	}
+	s.jail.Close()
+	next, err := s.restart()
+	if err != nil {
+		return nil, fmt.Errorf("the jail has ended and cannot be replaced: %w; ask the user to restart the server", err)
+	}
+	s.jail = next
+	s.notices.add("The jail had ended and this is a new one. The workspace is as it was, but /tmp, home and all background processes are gone.")
+	return next, nil
+}
+
+func (s *Session) restart() (*instance, error) {
+	j, p, err := s.launcher.launch()
+	if err != nil {
+		return nil, err
+	}
+	s.journal.start(p)
+	return s.build(j, p)
+}
+
+func (s *Session) isClosed() bool {
+	s.admission.Lock()
+	defer s.admission.Unlock()
+	return s.closed
+}
+
+// Close ends the jail and every call, and logs the server's exit status.
+func (s *Session) Close(status int) {
+	s.admission.Lock()
+	s.closed = true
+	s.admission.Unlock()
+	last := s.latest()
+	last.Close()
+	s.calls.Wait()
+	last.refusals.settle()
+	s.journal.close(status)
+}
+
+// Call is one tool call, from its record in the audit log to its outcome.
+type Call struct {
+	session *Session
+	id      uint64
+	started time.Time
+	status  int
+	outcome Outcome
+}
+
+// Outcome is how a call ended, as the audit log has it.
+type Outcome string
+
+// The outcomes.
+const (
+	Done      Outcome = "ok"
+	Failed    Outcome = "error"
+	Invalid   Outcome = "invalid"
+	Refused   Outcome = "refused"
+	Cancelled Outcome = "cancelled"
+	timedOut  Outcome = "timeout"
+	jailEnded Outcome = "jail-ended"
+)
+
+// Target is what a call is about. At most one field is set.
+type Target struct {
+	// Name is a path, a pattern of paths, or a process.
+	Name string
+	// Command is logged only in part.
+	Command string
+}
+
+// Begin logs a call. The caller must End it.
+func (s *Session) Begin(tool string, target Target) (*Call, error) {
+	s.admission.Lock()
+	if s.closed {
+		s.admission.Unlock()
+		return nil, errClosed
+	}
+	s.lastCall++
+	c := &Call{session: s, id: s.lastCall, started: time.Now()}
+	s.calls.Add(1)
+	s.admission.Unlock()
+	s.journal.call(c.id, tool, target)
+	return c, nil
+}
+
+// End logs the outcome, unless the call has met a more exact one. It returns what
+// has happened in the background that no result has told yet.
+func (c *Call) End(outcome Outcome) (notices []string) {
+	defer c.session.calls.Done()
+	if c.outcome == "" || outcome == Cancelled {
+		c.outcome = outcome
+	}
+	c.session.journal.exit(c.id, c.status, c.outcome, time.Since(c.started))
+	if outcome == Cancelled {
+		return nil // nobody would read them
+	}
+	return c.session.notices.take()
+}
+
+// lost words the end of the jail under a call.
+func (c *Call) lost(cause error) error {
+	c.outcome = jailEnded
+	if c.session.isClosed() {
+		return errClosed
+	}
+	return fmt.Errorf("%w. This call may have run in part; the next one gets a new jail, without the old /tmp and background processes", cause)
+}

@@ -1,0 +1,32 @@
+package tools
+
+import "strings"
+
+const onlyReads = "This server only reads, with read_file, grep and glob. To run commands or change files, " +
+	"ask the user to restart it with --auto-approve."
+
+const walls = `The walls:
+- System folders and toolchains are read-only. The rest of the host, the user's real home included, is not there.
+- /tmp and home are private and writable. All tools share them, and they end with this server.
+- Secret files (.env, .env.*, .envrc) cannot be read or changed. Templates such as .env.example can.
+- Git works, but hooks, most git config, and agent and editor settings (.claude, .vscode and the like) cannot be written.
+- There is no network, apart from the jail's own loopback.
+A refusal names the rule and a remedy. Only the user can open a wall: tell them what you need, and do not look for a way around it.`
+
+// Instructions tells a model where it works and what stops it.
+func (b *Toolbox) Instructions() string {
+	roots := b.session.Roots()
+	lines := []string{"These tools work in a sandbox (the jail). The working directory is " + roots[0] + "; relative paths start there."}
+	if len(roots) > 1 {
+		lines = append(lines, "The workspace also has "+strings.Join(roots[1:], ", ")+".")
+	}
+	switch {
+	case !b.approved:
+		lines = append(lines, onlyReads)
+	case b.session.IsReadOnly():
+		lines = append(lines, "The policy makes the workspace read-only.")
+	default:
+		lines = append(lines, "The workspace can be read and written.")
+	}
+	return strings.Join(append(lines, walls), "\n")
+}

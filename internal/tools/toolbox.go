@@ -1,0 +1,153 @@
+// Package tools defines the tools that a model sees: their descriptions and
+// schemas, the checks of their arguments, and their results.
+package tools
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"supervisor/internal/session"
+)
+
+// Toolbox runs the tools in one session.
+type Toolbox struct {
+	session *session.Session
+	// approved lets every tool run. Without it only those that read files do.
+	approved bool
+	tools    []tool
+}
+
+// New returns the tools of a session.
+func New(s *session.Session, approved bool) *Toolbox {
+	return &Toolbox{session: s, approved: approved, tools: slices.Concat(shellTools(), fileTools(), searchTools(), processTools())}
+}
+
+// effect is the most that a tool can do.
+type effect uint8
+
+const (
+	changes    effect = iota
+	observes          // a process, so it is of no use without approval
+	readsFiles        // and needs no approval
+)
+
+type tool struct {
+	name, title, description string
+	effect                   effect
+	output                   mcp.ToolOption
+	newRequest               func() request
+}
+
+// request is the arguments of one call.
+type request interface {
+	// parameters describes the arguments, each bound to a field of the request.
+	parameters() []parameter
+	target() session.Target
+	run(context.Context, *session.Session, *session.Call) (*result, error)
+}
+
+// result has the whole outcome twice, since a client shows its model only one form.
+type result struct {
+	text string
+	// structured points to the struct that the tool's output schema describes.
+	structured any
+	// warnings points into structured. They are added to the text.
+	warnings *[]string
+	image    []byte
+	mimeType string
+}
+
+// Definitions returns every tool.
+func (b *Toolbox) Definitions() []mcp.Tool {
+	var definitions []mcp.Tool
+	for _, t := range b.tools {
+		definitions = append(definitions, t.definition())
+	}
+	return definitions
+}
+
+func (t tool) definition() mcp.Tool {
+	harmless := t.effect != changes
+	d := mcp.NewTool(t.name, mcp.WithDescription(t.description), t.output, mcp.WithToolAnnotation(mcp.ToolAnnotation{
+		Title: t.title, ReadOnlyHint: &harmless, DestructiveHint: new(!harmless), IdempotentHint: new(t.effect == readsFiles), OpenWorldHint: new(false),
+	}))
+	d.Title = t.title
+	delete(d.OutputSchema.Properties, "image") // it travels as content
+	for _, p := range t.newRequest().parameters() {
+		d.InputSchema.Properties[p.name] = p.schema
+		if p.required {
+			d.InputSchema.Required = append(d.InputSchema.Required, p.name)
+		}
+	}
+	return d
+}
+
+// Precondition: name is one of the Definitions.
+func (b *Toolbox) find(name string) *tool {
+	return &b.tools[slices.IndexFunc(b.tools, func(t tool) bool { return t.name == name })]
+}
+
+// IsListed reports whether a tool can be used. The others only say why not.
+func (b *Toolbox) IsListed(name string) bool { return b.approved || b.find(name).effect == readsFiles }
+
+// Call runs one of the Definitions. Whatever goes wrong is a result that the model can read.
+func (b *Toolbox) Call(ctx context.Context, name string, arguments Arguments) *mcp.CallToolResult {
+	r := b.find(name).newRequest()
+	invalid := bind(arguments, r.parameters())
+	call, err := b.session.Begin(name, r.target())
+	switch {
+	case err != nil:
+		return failure(err, nil)
+	case !b.IsListed(name):
+		return failure(fmt.Errorf("%s is switched off. %s", name, onlyReads), call.End(session.Refused))
+	case invalid != nil:
+		return failure(invalid, call.End(session.Invalid))
+	case ctx.Err() != nil:
+		return failure(context.Cause(ctx), call.End(session.Cancelled))
+	}
+	res, err := r.run(ctx, b.session, call)
+	switch {
+	case err == nil:
+		return res.encode(call.End(session.Done))
+	case ctx.Err() != nil:
+		return failure(err, call.End(session.Cancelled))
+	}
+	return failure(err, call.End(session.Failed))
+}
+
+func failure(err error, notices []string) *mcp.CallToolResult {
+	return mcp.NewToolResultError(withNotes(err.Error(), notices...))
+}
+
+func (r *result) encode(notices []string) *mcp.CallToolResult {
+	*r.warnings = append(*r.warnings, notices...)
+	// A path from the jail need not be UTF-8.
+	structured, err := json.Marshal(r.structured, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return failure(err, nil)
+	}
+	encoded := mcp.NewToolResultText(withNotes(r.text, *r.warnings...))
+	encoded.RawStructuredContent = structured
+	if r.image != nil {
+		encoded.Content = append(encoded.Content, mcp.NewImageContent(base64.StdEncoding.EncodeToString(r.image), r.mimeType))
+	}
+	return encoded
+}
+
+// withNotes puts each note in brackets on a line of its own after body.
+func withNotes(body string, notes ...string) string {
+	if len(notes) == 0 {
+		return body
+	}
+	if body != "" && !strings.HasSuffix(body, "\n") {
+		body += "\n"
+	}
+	return body + "[" + strings.Join(notes, "]\n[") + "]"
+}
