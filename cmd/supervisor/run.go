@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
@@ -44,24 +45,54 @@ func run(args []string) int {
 	if err != nil {
 		return cli.Fail(err)
 	}
+	r := &runner{plan: p, tty: tty, advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) })}
+	j.Build(p, r.refused)
+	// No refusal can come before the command starts.
+	r.journal = setting.OpenJournal("run", p)
+	status := r.run(j, command, streams)
+	r.journal.Close(status)
+	return status
+}
 
-	printer := &refusalPrinter{advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) }), tty: tty}
-	j.Build(p, printer.print)
-	job := &job{call: j.NewCall(), tty: tty}
-	status, err := job.run(&wire.Spawn{Args: command, Env: p.Env, Last: true}, streams, p.PrepareNext)
+// runner sees one command through its jail.
+type runner struct {
+	plan    *plan.Plan
+	tty     *terminal.Terminal
+	advisor func() refusals.Advisor // built only if there is something to say
+	journal *cli.Journal
+	digest  refusals.Digest
+}
+
+func (r *runner) run(j *jail.Jail, command []string, streams []int) int {
+	job := &job{call: j.NewCall(), tty: r.tty}
+	r.journal.Call(job.call.ID, "run", audit.ArgsText(command, r.journal.Secrets))
+	status, err := job.run(&wire.Spawn{Args: command, Env: r.plan.Env, Last: true}, streams, r.plan.PrepareNext)
 	j.Close()
-	if tty != nil {
-		tty.Close()
+	if r.tty != nil {
+		r.tty.Close()
 	}
-	if rest := printer.digest.Rest(); rest != "" {
-		cli.Say(rest)
+	if rest := r.digest.Rest(); rest != "" {
+		cli.Say(rest + `; see "supervisor log --denied"`)
 	}
 	if failed, ok := errors.AsType[*jail.ExecError](err); ok {
-		return reportExecError(command[0], failed.Errno, p, printer.advisor())
+		return reportExecError(command[0], failed.Errno, r.plan, r.advisor())
 	} else if err != nil {
 		return cli.Fail(err)
 	}
 	return status
+}
+
+// refused tells the user of a refusal as it happens.
+func (r *runner) refused(call uint64, refusal *pathguard.Refusal) {
+	if !r.advisor().IsReal(refusal) {
+		return
+	}
+	expected := r.advisor().Rules.IsExpected(refusal)
+	r.journal.Refusal(call, refusal, expected)
+	if !expected && r.digest.Admit(refusal) {
+		line := cli.Line(r.advisor().Describe(refusal)) + r.tty.Newline()
+		_ = sys.WriteAll(unix.Stderr, []byte(line)) // there is nowhere else to say it
+	}
 }
 
 // plainStreams returns the standard streams that go to the command as they are.
@@ -76,19 +107,6 @@ func plainStreams(tty *terminal.Terminal) (streams []int, err error) {
 		}
 	}
 	return streams, nil
-}
-
-// refusalPrinter tells the user of refusals as they happen.
-type refusalPrinter struct {
-	advisor func() refusals.Advisor
-	tty     *terminal.Terminal
-	digest  refusals.Digest
-}
-
-func (p *refusalPrinter) print(_ uint64, r *pathguard.Refusal) {
-	if advisor := p.advisor(); !advisor.Rules.IsExpected(r) && advisor.IsReal(r) && p.digest.Admit(r) {
-		_ = sys.WriteAll(unix.Stderr, []byte(cli.Line(advisor.Describe(r))+p.tty.Newline())) // there is nowhere else to say it
-	}
 }
 
 func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor refusals.Advisor) int {

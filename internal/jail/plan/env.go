@@ -15,10 +15,7 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 func environment(host []string, pol *policy.Policy, own []string) []string {
 	passed := slices.DeleteFunc(slices.Clone(host), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool {
-			prefix, wild := strings.CutSuffix(entry.Value, "*")
-			return name == entry.Value || (wild && strings.HasPrefix(name, prefix))
-		})
+		return !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool { return NamesVariable(entry.Value, name) })
 	})
 	byName := map[string]string{}
 	for _, variable := range slices.Concat(passed, own, pol.SetEnv.Values()) {
@@ -26,4 +23,10 @@ func environment(host []string, pol *policy.Policy, own []string) []string {
 		byName[name] = variable
 	}
 	return slices.Sorted(maps.Values(byName))
+}
+
+// NamesVariable reports whether pattern is the name, or its start followed by "*".
+func NamesVariable(pattern, name string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	return name == pattern || (wild && strings.HasPrefix(name, prefix))
 }

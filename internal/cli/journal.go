@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"sync"
+	"time"
+
+	"supervisor/internal/audit"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/pathguard"
+)
+
+// Journal is one command's side of the audit log. The log is a record, not a wall:
+// if it fails, the user hears of it once and the work goes on.
+type Journal struct {
+	// Secrets are the values given with --env, which a command's text may repeat.
+	Secrets []string
+
+	command string
+	uid     int
+	log     *audit.Log
+	opened  time.Time
+	warning sync.Once
+}
+
+// OpenJournal records the start of "run" or "serve", and what its flags grant.
+func (s *Setting) OpenJournal(command string, p *plan.Plan) *Journal {
+	j := &Journal{command: command, uid: s.Workspace.Identity.UID, opened: time.Now()}
+	var err error
+	j.log, err = audit.Open(s.Host.OwnPath(audit.Folder))
+	j.check(err)
+	j.Start(p)
+	for _, folder := range s.Workspace.Roots()[1:] {
+		j.check(j.log.Grant(audit.Grant{Kind: "add-dir", Target: folder, By: "flag"}))
+	}
+	for _, flag := range s.options.Env {
+		name, _, _ := strings.Cut(flag, "=")
+		j.check(j.log.Grant(audit.Grant{Kind: "env", Target: name, By: "flag"}))
+		for _, variable := range p.Env {
+			if own, value, _ := strings.Cut(variable, "="); plan.NamesVariable(name, own) {
+				j.Secrets = append(j.Secrets, value)
+			}
+		}
+	}
+	return j
+}
+
+func (j *Journal) check(err error) {
+	if err != nil && !errors.Is(err, fs.ErrClosed) {
+		j.warning.Do(func() { Say("cannot write the audit log: " + err.Error()) })
+	}
+}
+
+// Start records the policy of a jail. OpenJournal has done so for the first.
+func (j *Journal) Start(p *plan.Plan) {
+	start := audit.StartOf(j.command, p)
+	start.UID = j.uid
+	j.check(j.log.Start(start))
+}
+
+// Call records the start of a call. A command's text must have passed audit.CommandText or ArgsText.
+func (j *Journal) Call(id uint64, tool, target string) {
+	j.check(j.log.Call(audit.Call{ID: id, Tool: tool, Target: target}))
+}
+
+// Refusal records a refusal that a call met.
+func (j *Journal) Refusal(id uint64, r *pathguard.Refusal, expected bool) {
+	j.check(j.log.Refusal(audit.Refusal{ID: id, Op: r.Op.String(), Path: r.Path, Rule: string(r.Rule), Origin: r.Origin, Expected: expected}))
+}
+
+// Exit records the end of a call.
+func (j *Journal) Exit(id uint64, status int, outcome string, took time.Duration) {
+	j.check(j.log.Exit(audit.Exit{ID: id, Status: status, Outcome: outcome, Duration: took}))
+}
+
+// Close records the supervisor's own exit status.
+func (j *Journal) Close(status int) {
+	outcome := "done"
+	if status != 0 {
+		outcome = "failed"
+	}
+	j.Exit(0, status, outcome, time.Since(j.opened))
+	j.check(j.log.Close())
+}
