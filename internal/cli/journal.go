@@ -77,9 +77,9 @@ func (j *Journal) Exit(id uint64, status int, outcome string, took time.Duration
 
 // Close records the supervisor's own exit status.
 func (j *Journal) Close(status int) {
-	outcome := "done"
+	outcome := "ok"
 	if status != 0 {
-		outcome = "failed"
+		outcome = "error"
 	}
 	j.Exit(0, status, outcome, time.Since(j.opened))
 	j.check(j.log.Close())

@@ -138,11 +138,16 @@ func (p *Plan) claimSlot(store string) (slot string, release func()) {
 	return "", func() {}
 }
 
-// volatileMark is what a volatile overlay mount leaves in its work folder, to block the next one.
-const volatileMark = WorkName + "/work/incompat"
+// clearVolatileMark removes what a volatile overlay mount leaves to block the next one.
+func clearVolatileMark(store string) {
+	work := path.Join(store, WorkName, "work")
+	if unix.Chmod(work, 0o700) == nil { // the kernel makes it with no permissions
+		removeTree(unix.AT_FDCWD, path.Join(work, "incompat"))
+	}
+}
 
 func (p *Plan) prepareOverlay(folder string) error {
-	removeTree(unix.AT_FDCWD, path.Join(folder, volatileMark))
+	clearVolatileMark(folder)
 	return errors.Join(p.makeFolder(path.Join(folder, UpperName)), p.makeFolder(path.Join(folder, WorkName)))
 }
 
@@ -150,7 +155,7 @@ func (p *Plan) prepareOverlay(folder string) error {
 func (p *Plan) PrepareNext() {
 	for _, m := range p.Mounts {
 		if m.Kind == Cache && m.Source != "" && m.Store != "" {
-			removeTree(unix.AT_FDCWD, path.Join(m.Store, volatileMark))
+			clearVolatileMark(m.Store)
 		}
 	}
 }
