@@ -1,7 +1,9 @@
 package pathguard
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -47,7 +49,7 @@ func (g *Guard) openFiltered(c *Caller, p *place, v Verdict, how How) (int, erro
 		// It is the host's, and about to become the config, or it is empty.
 		return -1, v.refusal(how.op(), p.path)
 	}
-	_, shown, hid, err := g.view(p, v)
+	stored, shown, hid, err := g.view(p, v)
 	switch {
 	case err != nil:
 		return -1, err
@@ -56,10 +58,30 @@ func (g *Guard) openFiltered(c *Caller, p *place, v Verdict, how How) (int, erro
 	case how.op() == Write:
 		return g.openDraft(c, p, v, how, shown)
 	}
-	if content, ok := g.trackedContent(c, p); ok {
-		shown = content // or git would take the missing token for a change
+	content, tracked := g.trackedContent(c, p) // or git would take the missing token for a change
+	if !tracked {
+		content = slices.Concat(shown, padding(stored, shown))
 	}
-	return g.sealedCopy(shown, p.stat.Mode, how.Flags)
+	return g.sealedCopy(content, p.stat.Mode, how.Flags)
+}
+
+// padding is the blank line that brings a view to its file's size. libgit2, for
+// one, fails unless it can read as many bytes as stat reported.
+func padding(stored, shown []byte) []byte {
+	if len(shown) >= len(stored) {
+		return nil
+	}
+	return append(bytes.Repeat([]byte(" "), len(stored)-len(shown)-1), '\n')
+}
+
+// withoutPadding keeps a file from growing by a blank line at each edit.
+func withoutPadding(edited, stored, shown []byte) []byte {
+	blank := padding(stored, shown)
+	at := bytes.LastIndex(edited, blank)
+	if len(blank) < 2 || at < 0 || (at > 0 && edited[at-1] != '\n') {
+		return edited
+	}
+	return slices.Concat(edited[:at], edited[at+len(blank):])
 }
 
 // memoryFile returns a file in memory with the given content and mode.
@@ -116,6 +138,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	if err != nil {
 		return err
 	}
+	content = withoutPadding(content, stored, shown)
 	if v.Effect == Check {
 		err = g.checkGitFile(v, path, shown, content)
 	}

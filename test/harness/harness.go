@@ -21,7 +21,7 @@ import (
 )
 
 // Timeout ends a script that hangs. It is not a measure of speed.
-const Timeout = 3 * time.Minute
+var Timeout = 3 * time.Minute
 
 // base is not /tmp itself, so that tests can tell the host's /tmp from the jail's.
 const base = "/var/tmp"
