@@ -27,6 +27,7 @@ func run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	tuneRuntime()
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	// A client that is gone must show as a failed write, so that the log gets its last record.

@@ -5,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"supervisor/internal/jsonstring"
 )
 
 // appendReply appends the line that answers the request id. The library's encoder
@@ -33,8 +35,7 @@ func appendOpening(out []byte, id jsontext.Value) []byte {
 
 func appendTextResult(out []byte, result *mcp.CallToolResult, text string) []byte {
 	out = append(out, `,"result":{"content":[{"type":"text","text":`...)
-	out, _ = jsontext.AppendQuote(out, text) // bytes that are not UTF-8 are replaced
-	out = append(out, "}]"...)
+	out = append(jsonstring.Append(out, text), "}]"...)
 	if len(result.RawStructuredContent) > 0 {
 		out = append(append(out, `,"structuredContent":`...), result.RawStructuredContent...)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"supervisor/internal/jsonstring"
 	"supervisor/internal/text"
 )
 
@@ -71,11 +72,10 @@ func stringParameter(name string, field *string, help string) parameter {
 		if value.Kind() != '"' {
 			return wrongType("a string", value)
 		}
-		unquoted, err := jsontext.AppendUnquote(make([]byte, 0, len(value)), value)
-		if err != nil {
+		var valid bool
+		if *field, valid = jsonstring.Unquote(value); !valid {
 			return errors.New("is not valid Unicode; write other bytes with a command such as printf")
 		}
-		*field = string(unquoted)
 		return nil
 	}}
 }

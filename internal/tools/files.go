@@ -87,7 +87,7 @@ func (r *readRequest) run(ctx context.Context, _ *session.Session, call *session
 		return nil, fmt.Errorf("the image has %d bytes, and clients take at most %d; read a smaller copy", len(out.Image), maxImageBytes)
 	}
 	res := &result{text: withNotes(out.Content, readNotes(out)...), structured: out, warnings: &out.Warnings, image: out.Image, mimeType: out.MIMEType}
-	out.Image = nil
+	res.content, out.Content, out.Image = out.Content, "", nil
 	return res, nil
 }
 

@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"supervisor/internal/jsonstring"
 	"supervisor/internal/session"
 )
 
@@ -60,6 +62,8 @@ type result struct {
 	structured any
 	// warnings points into structured. They are added to the text.
 	warnings *[]string
+	// content is the member of that name, which structured leaves empty to keep it from the slower encoder.
+	content  string
 	image    []byte
 	mimeType string
 }
@@ -132,6 +136,11 @@ func (r *result) encode(notices []string) *mcp.CallToolResult {
 	structured, err := json.Marshal(r.structured, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return failure(err, nil)
+	}
+	if r.content != "" {
+		const name = `"content":`
+		before, after, _ := bytes.Cut(structured, []byte(name+`""`))
+		structured = append(jsonstring.Append(slices.Concat(before, []byte(name)), r.content), after...)
 	}
 	encoded := mcp.NewToolResultText(withNotes(r.text, *r.warnings...))
 	encoded.RawStructuredContent = structured
