@@ -32,6 +32,7 @@ func layOut(found findings) Jail {
 	grants := slices.Clone(found.grants)
 	l.place(slices.DeleteFunc(slices.Clone(grants), func(g grant) bool { return g.Zone == pathguard.Cache }))
 	l.addLinks(found.aliases)
+	l.addLinks(found.standIns)
 	for i := range grants {
 		if grants[i].Zone == pathguard.Cache {
 			cache := l.through(grants[i].Path)
@@ -131,7 +132,8 @@ func mountOf(g grant, in pathguard.Zone) Mount {
 func (l *layout) addLinks(aliases []alias) {
 	aliases = slices.SortedFunc(slices.Values(aliases), func(a, b alias) int { return strings.Compare(a.Path, b.Path) })
 	for _, a := range aliases {
-		inTheWay := slices.ContainsFunc(l.Mounts, func(m Mount) bool { return sys.Within(m.Path, a.Path) })
+		inTheWay := slices.ContainsFunc(l.Mounts, func(m Mount) bool { return sys.Within(m.Path, a.Path) }) ||
+			slices.ContainsFunc(l.Links, func(link Link) bool { return sys.Within(link.Path, a.Path) })
 		if l.isMadeUp(a.via) && l.through(a.Path) == a.Path && !inTheWay {
 			l.Links = append(l.Links, a.Link)
 		}

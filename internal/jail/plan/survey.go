@@ -31,8 +31,10 @@ type findings struct {
 	anchors []pathguard.Anchor
 	masks   []string // hidden folders that exist
 	aliases []alias
-	files   []File
-	tops    []string
+	// standIns are aliases that give way to everything else.
+	standIns []alias
+	files    []File
+	tops     []string
 }
 
 // An alias is a path that leads to a granted one through the host's link at via.
@@ -105,9 +107,13 @@ func (s *survey) findHome() {
 		})
 	if unusable {
 		s.home = ownFolder + "/home"
-		return
+	} else {
+		s.addAliases(route)
 	}
-	s.addAliases(route)
+	// Java, for one, takes the home folder from the account and not from HOME.
+	if listed := path.Clean(owner.home); path.IsAbs(listed) && listed != s.home {
+		s.standIns = append(s.standIns, alias{Link{listed, s.home}, listed})
+	}
 }
 
 func isKernelPath(resolved string) bool {

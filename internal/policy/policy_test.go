@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"supervisor/policies"
+)
+
+func loadText(t *testing.T, text string, inRoot bool) (*Policy, error) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "config.toml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(Sources{UserConfig: file, UserConfigInRoot: inRoot})
+}
+
+func own(list List) (values []string) {
+	for _, entry := range list {
+		if !entry.Preset {
+			values = append(values, entry.Value+"@"+filepath.Base(entry.Origin))
+		}
+	}
+	return values
+}
+
+// A start does not check the presets' values, so this does.
+func TestPresetsPassTheChecksOfAUsersFile(t *testing.T) {
+	err := fs.WalkDir(policies.Files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, _ := policies.Files.ReadFile(name)
+		_, err = parse(name, data, false)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range Presets() {
+		p, err := Load(Sources{Policy: name})
+		if err != nil || !slices.Contains(p.SecretNames.Values(), ".env") || (len(p.ReadOnly) > 0) != (name == "read-only") {
+			t.Errorf("%s: %v, %+v", name, err, p)
+		}
+	}
+}
+
+func TestEverySpellingOfAFileMeansTheSame(t *testing.T) {
+	for _, text := range []string{
+		"[paths]\nhidden = [\"a\",\n \"~/b\"]\n",
+		"\ufeff[paths]\r\nhidden = [\"a\",\r\n \"~/b\"]\r\n\r\n",
+		"# note\npaths.hidden = ['a', # first\n '~/b', ]",
+		"\npaths = { \"hidden\" = [\"\\u0061\",\n\"~/b\"] }",
+	} {
+		p, err := loadText(t, text, false)
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		if got := own(p.Hidden); !slices.Equal(got, []string{"a@config.toml:2", "~/b@config.toml:3"}) {
+			t.Errorf("%q: got %q", text, got)
+		}
+	}
+}
+
+func TestErrorsNameTheLineAndTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"\n[path]":                                `:2: unknown table "path" (did you mean "paths"?)`,
+		"hidden = []":                             `:1: unknown key "hidden" (did you mean "paths.hidden"?)`,
+		"[paths]\nHidden = []":                    `:2: unknown key "paths.Hidden" (did you mean "paths.hidden"?)`,
+		"[env]\nread_only = true":                 `:2: unknown key "env.read_only" (did you mean "read_only"?)`,
+		"[[paths]]":                               ":1: write [paths] with single brackets",
+		"[paths]\nhidden = 'a'":                   ":2: paths.hidden must be a list of strings",
+		"[paths]\nhidden = [['a']]":               ":2: paths.hidden must be a list of strings",
+		"[paths]\nhidden = []\nhidden = []":       ":3: paths.hidden is set twice",
+		"read_only = 'true'":                      ":1: read_only must be true or false",
+		"[paths]\nhidden = ['',]":                 ":2: \"\" in paths.hidden: it is empty",
+		"[paths]\nhidden = ['*.pem']":             "secret_files.names",
+		"[paths]\nhidden = ['a ']":                "ends with a space",
+		"[paths]\nhidden = ['a\\b']":              "forward slashes",
+		"[paths]\nhidden = ['../a']":              "inside its folder",
+		"[paths]\nhidden = ['~other/a']":          `only "~/" is expanded`,
+		"[paths]\nhidden = ['${HOME}/a']":         "without braces",
+		"[paths]\nwritable = ['a']":               `must start with "/"`,
+		"[secret_files]\nnames = ['**/.secret']":  `holds no "/"`,
+		"[secret_files]\nnames = ['[a']":          "not a valid pattern",
+		"[env]\npass = ['*']":                     "a variable's name",
+		"[env]\nset = ['A']":                      "NAME=VALUE",
+		"[git]\nsettable = ['a.b = <nothing>']":   "<nothing>",
+		"extends = ['cii']":                       `:1: no preset is named "cii" (did you mean "ci"?)`,
+		"\n\n[paths]\nhidden = [\u201ca\u201d]":   ":4: not valid TOML",
+		"\xff\xfe[\x00":                           "save it as UTF-8",
+		"a = " + strings.Repeat("[", 500_000):     "config.toml:1: ",
+		"a = " + strings.Repeat("{a=", 200_000):   "config.toml:1: ",
+		strings.Repeat("# long\n", maxFileSize/6): "at most 1 MiB",
+	} {
+		if _, err := loadText(t, text, false); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %.200v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAConfigInTheWorkspaceOnlyTightens(t *testing.T) {
+	const text = "read_only = true\n[paths]\nhidden = ['a']\nwritable = ['/b']\n[secret_files]\ntemplates = ['.env']\n[env]\npass = ['KEY']"
+	for inRoot, wantWidened := range map[bool]int{false: 3, true: 0} {
+		p, err := loadText(t, text, inRoot)
+		if err != nil {
+			t.Fatal(err)
+		}
+		widened := len(own(slices.Concat(p.Writable, p.Templates, p.PassEnv)))
+		if widened != wantWidened || len(p.Warnings) != 3-wantWidened || len(own(p.Hidden)) != 1 || len(p.ReadOnly) != 1 {
+			t.Errorf("in a root: %v: %d widened, warnings %q", inRoot, widened, p.Warnings)
+		}
+	}
+}
+
+func TestABrokenConfigIsNotAnAbsentOne(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config.toml")
+	if _, err := Load(Sources{UserConfig: config}); err != nil {
+		t.Errorf("absent: %v", err)
+	}
+	if err := os.Symlink("gone", config); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(Sources{UserConfig: config}); err == nil {
+		t.Error("a dangling link was taken for no config")
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	data, _ := policies.Files.ReadFile("default.toml")
+	f.Add(data)
+	f.Add([]byte("paths = {hidden = ['a']}\nread_only = true\n[[x]]"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		parsed, err := parse("f", data, false)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "f:") {
+				t.Fatalf("the error names no file: %v", err)
+			}
+			return
+		}
+		for i, list := range parsed.lists {
+			for _, entry := range list {
+				if check := schema[i].check; check != nil && check(entry.Value) != nil {
+					t.Fatalf("%s accepted %q", schema[i].name, entry.Value)
+				}
+			}
+		}
+	})
+}

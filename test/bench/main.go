@@ -1,0 +1,139 @@
+// Command bench times "supervisor run" against bare commands and bubblewrap, and
+// prints each ratio beside its target. The commands of one row take turns, so that
+// a drift in the machine's speed reaches all of them.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+func main() {
+	bin := flag.String("bin", "bin", "the folder that holds the built programs")
+	only := flag.String("only", "", "run the rows whose name contains this")
+	opens := flag.Int("opens", 0, "act as the memory test's command, and open a file this often")
+	flag.Parse()
+	run := func() error { return benchmark(*bin, *only) }
+	if *opens > 0 {
+		run = func() error { return openOften(*opens) }
+	}
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// A row compares one command in the jail with the same command under a baseline.
+type row struct {
+	name, folder string
+	command      []string
+	bubblewrap   bool // the baseline; otherwise the bare command
+	rounds       int
+	target       float64
+}
+
+func bash(script string) []string { return []string{"bash", "-c", script} }
+
+func rows() []row {
+	const imports = "import argparse, asyncio, decimal, http.client, json, logging, sqlite3, subprocess, unittest"
+	return []row{
+		{"cold bash -c true, empty workspace", emptyFolder, bash("true"), true, 300, 1.5},
+		{"cold bash -c true, 300,000 files", hugeFolder, bash("true"), true, 300, 1.5},
+		{"Python imports", sourceFolder, []string{"/usr/bin/python3", "-c", imports}, false, 40, 1.3},
+		{"gcc, one file", sourceFolder, []string{"gcc", "-O2", "-o", "hello", "hello.c"}, false, 40, 1.4},
+		{"cold go build", sourceFolder, bash(`export GOCACHE=$PWD/cache; go build -o hello hello.go; rm -r cache`), false, 3, 1.05},
+		{"ripgrep, 15,000 files", treeFolder, bash("rg -c Supervisor; true"), false, 15, 3},
+		{"copy and delete a tree", treeFolder, bash("cp -r src/cmd ./copy && rm -r copy"), false, 9, 2},
+	}
+}
+
+func benchmark(bin, only string) error {
+	bin, err := filepath.Abs(bin)
+	if err != nil {
+		return err
+	}
+	top, err := os.MkdirTemp("/var/tmp", "supervisor-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = exec.Command("rm", "-rf", top).Run() }()
+	// The log and the caches of these runs stay out of the user's own.
+	if err := errors.Join(os.Setenv("XDG_STATE_HOME", top+"/state"), os.Setenv("XDG_CACHE_HOME", top+"/cache")); err != nil {
+		return err
+	}
+	folders := workspaces{top: top}
+	fmt.Printf("%-38s %12s %12s %7s %7s\n", "run", "baseline", "jailed", "ratio", "target")
+	for _, r := range rows() {
+		if strings.Contains(r.name, only) {
+			if err := r.measure(&folders, bin+"/supervisor"); err != nil {
+				return fmt.Errorf("%s: %w", r.name, err)
+			}
+		}
+	}
+	if strings.Contains("memory", only) {
+		if err := measureMemory(&folders, bin+"/supervisor"); err != nil {
+			return fmt.Errorf("memory: %w", err)
+		}
+	}
+	if !strings.Contains("serve", only) {
+		return nil
+	}
+	tree, err := folders.get(treeFolder)
+	if err != nil {
+		return err
+	}
+	fmt.Println()
+	serve := exec.Command("go", "run", "supervisor/test/mcp/bench", "-bin", bin, "-tree", tree)
+	serve.Env = append(os.Environ(), "XDG_CACHE_HOME=")
+	serve.Stdout, serve.Stderr = os.Stdout, os.Stderr
+	return serve.Run()
+}
+
+func (r row) measure(folders *workspaces, supervisor string) error {
+	folder, err := folders.get(r.folder)
+	if err != nil {
+		return err
+	}
+	baseline := r.command
+	if r.bubblewrap {
+		baseline = slices.Concat(strings.Fields("bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"),
+			[]string{"--bind", folder, folder}, r.command)
+	}
+	var times [2][]time.Duration
+	for round := range r.rounds + 1 {
+		for i, args := range [...][]string{baseline, slices.Concat([]string{supervisor, "run", "--"}, r.command)} {
+			cmd := exec.Command(args[0], args[1:]...)
+			cmd.Dir = folder
+			start := time.Now()
+			if err := cmd.Run(); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if round > 0 { // the first warms the kernel's caches
+				times[i] = append(times[i], time.Since(start))
+			}
+		}
+	}
+	base, jailed := median(times[0]), median(times[1])
+	fmt.Printf("%-38s %9.1f ms %9.1f ms %6.2fx %6.2fx  %s\n", r.name, base, jailed, jailed/base, r.target, verdict(jailed/base <= r.target))
+	return nil
+}
+
+// median is in milliseconds.
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return times[len(times)/2].Seconds() * 1000
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "NOT MET"
+}
