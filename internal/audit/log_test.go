@@ -70,11 +70,11 @@ func TestOnlyRegularFilesAreOpened(t *testing.T) {
 }
 
 func TestNothingIsMadeInAnotherUsersFolder(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can give a folder away")
-	}
 	home := t.TempDir()
-	must(t, os.Chown(home, 4242, 4242))
+	var st unix.Stat_t
+	if os.Chown(home, 4242, 4242) != nil || unix.Stat(home, &st) != nil || st.Uid != 4242 {
+		t.Skip("only root, outside a jail, can give a folder away")
+	}
 	for _, folder := range []string{home, filepath.Join(home, Folder)} {
 		if _, err := Open(folder); err == nil || !strings.Contains(err.Error(), "another user (uid 4242)") {
 			t.Errorf("%s: %v", folder, err)
