@@ -70,9 +70,11 @@ func TestGNUSed(t *testing.T) {
 		`grep -E '^(X?PASS|X?FAIL|SKIP|ERROR): ' | sort`, "PASS: ", 150)
 }
 
+// A few of its files fail anywhere, since npm leaves their node_modules fixtures out of the package.
 func TestNpmResolve(t *testing.T) {
 	t.Parallel()
-	sameResults(t, "npm_resolve", "npm run tests-only", `grep -E '^(not )?ok ' | sed "s|$TOP||g" | cut -d' ' -f1,2`, "ok ", 300)
+	sameResults(t, "npm_resolve", `for file in test/*.js; do npx tape $file; echo "status of $file: $?"; done`,
+		`grep -E '^((not )?ok|status of) ' | sed -E "s|$TOP||g; s/ok [0-9]+/ok/" | sort`, "\nok ", 500)
 }
 
 // own runs as whoever runs the tests, whose toolchains and downloads may lie in their home.
