@@ -49,9 +49,11 @@ func (list matchers) match(name string) *Pattern {
 }
 
 // tree maps paths to values, one node per name.
+// A folder has few children, and a list is quicker to build and to search than a map.
 type tree[T any] struct {
-	children map[string]*tree[T]
-	value    T
+	name        string
+	first, next *tree[T]
+	value       T
 }
 
 func (t *tree[T]) add(absolute string) *tree[T] {
@@ -59,13 +61,12 @@ func (t *tree[T]) add(absolute string) *tree[T] {
 		if name == "" {
 			continue
 		}
-		if t.children == nil {
-			t.children = map[string]*tree[T]{}
+		child := t.child(name)
+		if child == nil {
+			child = &tree[T]{name: name, next: t.first}
+			t.first = child
 		}
-		if t.children[name] == nil {
-			t.children[name] = &tree[T]{}
-		}
-		t = t.children[name]
+		t = child
 	}
 	return t
 }
@@ -75,5 +76,9 @@ func (t *tree[T]) child(name string) *tree[T] {
 	if t == nil {
 		return nil
 	}
-	return t.children[name]
+	child := t.first
+	for child != nil && child.name != name {
+		child = child.next
+	}
+	return child
 }

@@ -27,65 +27,81 @@ type Route struct {
 
 // Resolver follows paths, and remembers each name that it has looked up.
 type Resolver struct {
-	seen map[string]lookup
+	seen tree[lookup]
 }
 
 type lookup struct {
+	path   string
+	parent *tree[lookup]
 	mode   uint32
-	owner  int
+	owner  uint32
 	target string
 	err    error
 }
 
 // NewResolver returns a resolver that remembers nothing yet.
-func NewResolver() *Resolver { return &Resolver{seen: map[string]lookup{}} }
+func NewResolver() *Resolver {
+	r := new(Resolver)
+	r.seen.value = look("/", &r.seen)
+	return r
+}
 
-func (r *Resolver) look(path string) lookup {
-	found, ok := r.seen[path]
-	if !ok {
-		var st unix.Stat_t
-		found.err = unix.Lstat(path, &st)
-		found.mode, found.owner = st.Mode, int(st.Uid)
-		if kindOf(st.Mode) == Symlink {
-			found.target, found.err = sys.Readlink(unix.AT_FDCWD, path)
-		}
-		r.seen[path] = found
+func look(path string, parent *tree[lookup]) lookup {
+	var st unix.Stat_t
+	err := unix.Lstat(path, &st)
+	found := lookup{path: path, parent: parent, mode: st.Mode, owner: st.Uid, err: err}
+	if kindOf(st.Mode) == Symlink {
+		found.target, found.err = sys.Readlink(unix.AT_FDCWD, path)
 	}
 	return found
 }
 
+func enter(folder *tree[lookup], name string) *tree[lookup] {
+	if name == ".." {
+		return folder.value.parent
+	}
+	entry := folder.add(name)
+	if entry.value.path == "" {
+		entry.value = look(strings.TrimSuffix(folder.value.path, "/")+"/"+name, folder)
+	}
+	return entry
+}
+
 // Follow resolves an absolute path. With an error, Real is the resolved part
 // joined to the rest as written.
-func (r *Resolver) Follow(absolute string) (Route, error) {
-	route := Route{Real: "/"}
+func (r *Resolver) Follow(absolute string) (route Route, err error) {
+	at := &r.seen
 	for rest := absolute; rest != ""; {
 		var name string
 		if name, rest, _ = strings.Cut(rest, "/"); name == "" || name == "." {
 			continue
 		}
-		next := path.Join(route.Real, name)
-		found := r.look(next)
+		next := enter(at, name)
+		found := &next.value
 		switch kind := kindOf(found.mode); {
-		case found.err == nil && kind == Symlink && len(route.Links) == maxLinks:
-			found.err = unix.ELOOP
-		case found.err == nil && kind == Symlink:
-			route.Links = append(route.Links, SymbolicLink{Path: next, Rest: rest})
+		case found.err != nil:
+			err = found.err
+		case kind == Symlink && len(route.Links) == maxLinks:
+			err = unix.ELOOP
+		case kind == Symlink:
+			route.Links = append(route.Links, SymbolicLink{Path: found.path, Rest: rest})
 			if path.IsAbs(found.target) {
-				route.Real = "/"
+				at = &r.seen
 			}
 			rest = strings.TrimSuffix(found.target+"/"+rest, "/")
 			continue
-		case found.err == nil && kind != Dir && rest != "":
-			found.err = unix.ENOTDIR
+		case kind != Dir && rest != "":
+			err = unix.ENOTDIR
 		}
-		if found.err != nil {
-			route.Real = path.Join(next, rest)
-			return route, found.err
+		if at = next; err != nil {
+			if route.Real = found.path; rest != "" {
+				route.Real = path.Clean(found.path + "/" + rest)
+			}
+			return route, err
 		}
-		route.Real = next
 	}
-	found := r.look(route.Real)
-	route.IsDir, route.Mode, route.Owner = kindOf(found.mode) == Dir, found.mode, found.owner
+	found := &at.value
+	route.Real, route.IsDir, route.Mode, route.Owner = found.path, kindOf(found.mode) == Dir, found.mode, int(found.owner)
 	return route, found.err
 }
 

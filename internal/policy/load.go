@@ -34,14 +34,12 @@ type Sources struct {
 // Load reads the layers, lowest first: presets, the user's config, the policy
 // file, flags. Every policy includes the default preset.
 func Load(from Sources) (*Policy, error) {
-	l := loader{policy: &Policy{}, loaded: map[string]bool{}}
+	l := loader{policy: new(parsedDefault), loaded: map[string]bool{defaultPreset: true}}
 	isFile := strings.Contains(from.Policy, "/") || strings.HasSuffix(from.Policy, ".toml")
-	presets := List{{Value: defaultPreset}}
 	if from.Policy != "" && !isFile {
-		presets = append(presets, Entry{Value: from.Policy, Origin: "--policy"})
-	}
-	if err := l.presets(presets); err != nil {
-		return nil, err
+		if err := l.presets(List{{Value: from.Policy, Origin: "--policy"}}); err != nil {
+			return nil, err
+		}
 	}
 	if from.UserConfig != "" {
 		if err := l.file(from.UserConfig, from.UserConfigInRoot); err != nil && !isAbsent(from.UserConfig, err) {
@@ -54,6 +52,16 @@ func Load(from Sources) (*Policy, error) {
 		}
 	}
 	return l.policy, l.env(from.Env)
+}
+
+//go:generate go run ./gen
+
+// ParseDefault reads the default preset. Every start needs it, and parsing it would
+// be a third of the planning, so Load uses a generated copy that a test keeps current.
+// The copy's lists are full to their capacity, so appending never changes them.
+func ParseDefault() (*Policy, error) {
+	l := loader{policy: &Policy{}, loaded: map[string]bool{}}
+	return l.policy, l.presets(List{{Value: defaultPreset}})
 }
 
 // isAbsent tells a config that was never written from one that is broken, such

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +48,15 @@ func TestPresetsPassTheChecksOfAUsersFile(t *testing.T) {
 		if err != nil || !slices.Contains(p.SecretNames.Values(), ".env") || (len(p.ReadOnly) > 0) != (name == "read-only") {
 			t.Errorf("%s: %v, %+v", name, err, p)
 		}
+	}
+}
+
+func TestTheGeneratedDefaultIsCurrent(t *testing.T) {
+	if _, err := loadText(t, "[paths]\nhidden = ['a']", false); err != nil {
+		t.Fatal(err)
+	}
+	if parsed, err := ParseDefault(); err != nil || !reflect.DeepEqual(*parsed, parsedDefault) {
+		t.Errorf("run make generate (%v)", err)
 	}
 }
 

@@ -60,6 +60,9 @@ type survey struct {
 func newSurvey(host *Host, workspace *Workspace, pol *policy.Policy) *survey {
 	s := &survey{host: host, workspace: *workspace, policy: pol, warnings: pol.Warnings}
 	s.workspace.roots = slices.Clone(workspace.roots)
+	s.anchors = make([]pathguard.Anchor, 0, len(pol.Hidden)+len(pol.Protected)+len(pol.Expected)+2*len(pol.Copied))
+	s.hidden = make([]pathguard.Anchor, 0, len(pol.Hidden))
+	s.grants = make([]grant, 0, len(pol.System)+len(pol.Caches)+len(pol.PackageCaches)+len(pol.Private))
 	return s
 }
 

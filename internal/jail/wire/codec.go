@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -35,7 +36,8 @@ func encode(out []byte, v reflect.Value) []byte {
 	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		return append(binary.AppendUvarint(out, uint64(v.Len())), v.Bytes()...)
 	case kind == reflect.Slice:
-		out = binary.AppendUvarint(out, uint64(v.Len()))
+		const usualElement = 80 // bytes; growing in few steps touches fewer fresh pages
+		out = binary.AppendUvarint(slices.Grow(out, usualElement*v.Len()), uint64(v.Len()))
 		for i := range v.Len() {
 			out = encode(out, v.Index(i))
 		}

@@ -33,7 +33,7 @@ type Conn[Out, In any] struct {
 
 // Send writes one message. It blocks while the other end is not reading.
 func (c *Conn[Out, In]) Send(message *Out, descriptors ...int) error {
-	frame := encode(make([]byte, headerSize, 512), reflect.ValueOf(message).Elem())
+	frame := encode(make([]byte, headerSize, 256), reflect.ValueOf(message).Elem())
 	if len(frame) > maxMessage {
 		return ErrTooLarge
 	}
