@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -96,9 +95,6 @@ func (c *Call) startShell(in *instance, command string, stdin int, sinks ...func
 	in.refusals.forget(sh.ID)
 	if in.hasEnded() {
 		return nil, c.lost(err)
-	}
-	if failed, ok := errors.AsType[*jail.ExecError](err); ok && failed.Errno == unix.ENOENT {
-		return nil, fmt.Errorf("cannot start bash: it or %s is gone; ask the user to restore it and restart the server", in.plan.Workdir)
 	}
 	return nil, fmt.Errorf("cannot start bash: %w", err)
 }

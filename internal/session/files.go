@@ -30,7 +30,7 @@ func (c *Call) File(ctx context.Context, tool *wire.Tool) (*wire.ToolResult, err
 		return nil, fmt.Errorf("%s: no such file or directory; check the path, or look for the file with glob", failure.Refusal.Path)
 	default:
 		c.outcome = Refused
-		c.session.journal.refusal(c.id, failure.Refusal, false)
+		c.session.journal.Refusal(c.id, failure.Refusal, false)
 		return nil, errors.New(advisor.Describe(failure.Refusal) + ". " + askTheUser)
 	}
 }

@@ -61,8 +61,9 @@ func (in *instance) check(runsCommands bool) error {
 	return err
 }
 
+// shell starts in the working directory, which is init's own.
 func (in *instance) shell(command string) *wire.Spawn {
-	return &wire.Spawn{Args: []string{"bash", "-c", "--", command}, Env: in.env, Dir: in.plan.Workdir}
+	return &wire.Spawn{Args: []string{"bash", "-c", "--", command}, Env: in.env}
 }
 
 func (in *instance) hasEnded() bool {

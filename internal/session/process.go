@@ -64,7 +64,7 @@ func (p *Process) record(data []byte) {
 	}
 }
 
-func (p *Process) wait() (int, Outcome) {
+func (p *Process) wait() int {
 	status, err := p.shell.Wait(nil)
 	p.shell.collect()
 	p.stdin.Close()
@@ -79,7 +79,7 @@ func (p *Process) wait() (int, Outcome) {
 	default:
 		p.state = State{Completed, &status}
 	}
-	return status, Outcome("process-" + p.state.Status)
+	return status
 }
 
 // State returns the process's present state.

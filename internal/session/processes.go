@@ -57,8 +57,8 @@ func (c *Call) StartProcess(ctx context.Context, command string) (*Process, erro
 	p.ID = "p" + strconv.Itoa(table.last)
 	table.add(p)
 	c.session.calls.Go(func() {
-		status, outcome := p.wait()
-		c.session.journal.exit(c.id, status, outcome, time.Since(p.started))
+		status := p.wait()
+		c.session.journal.Exit(c.id, status, "process-"+string(p.State().Status), time.Since(p.started))
 	})
 	return p, nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"supervisor/internal/cli"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/refusals"
 )
@@ -18,7 +19,7 @@ const maxQueued = 16384
 // router takes one jail's refusals to the audit log and to the calls that met them.
 type router struct {
 	advisor refusals.Advisor
-	journal *journal
+	journal *cli.Journal
 	notices *notices
 
 	// queueing is never held across a system call: the jail waits for receive.
@@ -44,7 +45,7 @@ type report struct {
 	lines  []string
 }
 
-func newRouter(advisor refusals.Advisor, j *journal, n *notices) *router {
+func newRouter(advisor refusals.Advisor, j *cli.Journal, n *notices) *router {
 	return &router{advisor: advisor, journal: j, notices: n, wake: make(chan struct{}, 1), reports: map[uint64]*report{}}
 }
 
@@ -107,7 +108,7 @@ func (r *router) route(q queued) {
 		logID = q.report.logID
 	}
 	expected := r.advisor.Rules.IsExpected(q.refusal)
-	r.journal.refusal(logID, q.refusal, expected)
+	r.journal.Refusal(logID, q.refusal, expected)
 	switch {
 	case expected:
 	case q.report == nil:

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 )
 
@@ -18,7 +19,7 @@ var errClosed = errors.New("the server is stopping")
 // Session is safe for concurrent use.
 type Session struct {
 	launcher  *launcher
-	journal   *journal
+	journal   *cli.Journal
 	notices   notices
 	processes processTable
 	calls     sync.WaitGroup
@@ -44,9 +45,9 @@ func Open(program string, options cli.Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.journal = openJournal(l.setting.Host, p, options)
+	s.journal = l.setting.OpenJournal("serve", p)
 	if s.jail, err = s.build(j, p); err != nil {
-		s.journal.close(cli.ExitRefused)
+		s.journal.Close(cli.ExitRefused)
 		return nil, err
 	}
 	return s, nil
@@ -91,7 +92,7 @@ func (s *Session) restart() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.journal.start(p)
+	s.journal.Start(p)
 	return s.build(j, p)
 }
 
@@ -110,7 +111,7 @@ func (s *Session) Close(status int) {
 	last.Close()
 	s.calls.Wait()
 	last.refusals.settle()
-	s.journal.close(status)
+	s.journal.Close(status)
 }
 
 // Call is one tool call, from its record in the audit log to its outcome.
@@ -155,7 +156,10 @@ func (s *Session) Begin(tool string, target Target) (*Call, error) {
 	c := &Call{session: s, id: s.lastCall, started: time.Now()}
 	s.calls.Add(1)
 	s.admission.Unlock()
-	s.journal.call(c.id, tool, target)
+	if target.Command != "" {
+		target.Name = audit.CommandText(target.Command, s.journal.Secrets)
+	}
+	s.journal.Call(c.id, tool, target.Name)
 	return c, nil
 }
 
@@ -166,7 +170,7 @@ func (c *Call) End(outcome Outcome) (notices []string) {
 	if c.outcome == "" || outcome == Cancelled {
 		c.outcome = outcome
 	}
-	c.session.journal.exit(c.id, c.status, c.outcome, time.Since(c.started))
+	c.session.journal.Exit(c.id, c.status, string(c.outcome), time.Since(c.started))
 	if outcome == Cancelled {
 		return nil // nobody would read them
 	}

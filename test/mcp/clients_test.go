@@ -1,0 +1,39 @@
+package mcp_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+func TestOfficialClients(t *testing.T) {
+	harness.Need(t, "node")
+	if _, err := os.Stat("node_modules"); err != nil {
+		harness.Missing(t, `"npm ci" in test/mcp`)
+	}
+	for _, era := range []string{"initialize", "stateless"} {
+		for _, transport := range []string{"stdio", "http"} {
+			t.Run(era+" over "+transport, func(t *testing.T) {
+				t.Parallel()
+				h := newHost(t, ownUser)
+				h.write(".env", "made-up")
+				h.write("picture.png", "\x89PNG\r\n\x1a\nmade-up")
+				setup := args{"era": era, "command": h.bin + "/supervisor", "cwd": h.Work, "home": h.Home}
+				if transport == "http" {
+					e := h.listen("0")
+					setup["url"], setup["token"] = e.url, e.token
+				}
+				encoded, err := json.Marshal(setup)
+				h.must(err)
+				cmd := exec.Command("node", "drive.mjs")
+				cmd.Env = append(os.Environ(), "SETUP="+string(encoded))
+				if out, err := cmd.CombinedOutput(); err != nil {
+					t.Fatalf("%v\n%s", err, out)
+				}
+			})
+		}
+	}
+}

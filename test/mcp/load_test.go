@@ -1,0 +1,107 @@
+package mcp_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"supervisor/test/mcp/client"
+)
+
+// descriptors counts a process's open files. Its folder's size says so since Linux 6.2,
+// and only root may list the folder of a process that is not dumpable.
+func descriptors(pid int) int {
+	folder := fmt.Sprintf("/proc/%d/fd", pid)
+	if entries, err := os.ReadDir(folder); err == nil {
+		return len(entries)
+	}
+	if info, err := os.Stat(folder); err == nil {
+		return int(info.Size())
+	}
+	return 0
+}
+
+func (s *server) mixedCall(n int) {
+	file := fmt.Sprintf("file%d", n%7)
+	switch n % 20 {
+	case 0:
+		p := s.begin("bash", args{"command": "setsid sleep 1000 & sleep 1000"})
+		time.Sleep(time.Duration(n%7) * 5 * time.Millisecond)
+		s.cancel(p)
+	case 1:
+		s.cancel(s.begin("grep", args{"pattern": "line"}))
+	case 2:
+		s.bash("(true &); cat .env")
+	case 3:
+		s.bash("printf %20000s")
+	case 4:
+		if n%100 == 4 {
+			s.call("process_stop", args{"process_id": s.ok("process_start", args{"command": "cat"}).ProcessID})
+		} else {
+			s.ok("process_list", nil)
+		}
+	case 5, 6:
+		s.ok("write_file", args{"path": file, "content": strings.Repeat("a line\n", 100)})
+	case 7, 8:
+		s.ok("edit", args{"path": file, "old_string": "line", "new_string": "line ", "replace_all": true})
+	case 9:
+		s.fails("read_file", args{"path": ".env"})
+	case 10:
+		s.fails("bash", args{"command": n})
+	case 11, 12:
+		s.ok("grep", args{"pattern": "line"})
+	case 13:
+		s.ok("glob", args{"pattern": "**"})
+	default:
+		s.ok("read_file", args{"path": file})
+	}
+}
+
+func TestLoadLeavesNothingBehind(t *testing.T) {
+	h := newHost(t, ordinary)
+	h.write(".env", "made-up")
+	for n := range 7 {
+		h.write(fmt.Sprintf("file%d", n), "a line\n")
+	}
+	s := h.serve()
+	pids := map[string]int{"server": s.Cmd.Process.Pid, "init": s.initPID()}
+	type usage struct{ kib, descriptors int }
+	run := func(calls int64) map[string]usage {
+		var next atomic.Int64
+		var clients sync.WaitGroup
+		for range 32 {
+			clients.Go(func() {
+				for n := next.Add(1); n <= calls && !t.Failed(); n = next.Add(1) {
+					s.mixedCall(int(n))
+				}
+			})
+		}
+		clients.Wait()
+		h.eventually("init has no child, dead or alive", func() bool { return len(client.Children(s.initPID())) == 0 })
+		used := map[string]usage{}
+		for name, pid := range pids {
+			used[name] = usage{client.Status(pid, "VmRSS"), descriptors(pid)}
+		}
+		return used
+	}
+	// Init keeps a thread and a few descriptors for each command that has run at once, so start at the peak.
+	var peak []pending
+	for n := range 64 {
+		peak = append(peak, s.begin("bash", args{"command": fmt.Sprintf("echo >/tmp/up%d; until set -- /tmp/up*; [ $# = 64 ]; do sleep 0.2; done", n)}))
+	}
+	for _, p := range peak {
+		s.await(p)
+	}
+	before, after := run(2000), run(10_000)
+	t.Logf("before %v, after %v", before, after)
+	for name := range pids {
+		if after[name].kib > before[name].kib+24<<10 || after[name].descriptors > before[name].descriptors+16 {
+			t.Errorf("%s grew from %+v to %+v", name, before[name], after[name])
+		}
+	}
+	h.want(s.bash("ls /tmp/supervisor-output-* | wc -l").Stdout, "256")
+}
