@@ -31,6 +31,7 @@ var forwarded = [...]struct {
 	group  bool
 }{
 	{unix.SIGINT, true}, {unix.SIGQUIT, true}, {unix.SIGHUP, true}, {unix.SIGTSTP, true}, {unix.SIGWINCH, true},
+	{unix.SIGCONT, true},
 	{unix.SIGTERM, false}, {unix.SIGUSR1, false}, {unix.SIGUSR2, false}, {unix.SIGALRM, false}, {unix.SIGABRT, false},
 }
 
@@ -66,6 +67,7 @@ func (j *job) forward(signals <-chan os.Signal) {
 		for _, f := range forwarded {
 			switch {
 			case f.signal != received:
+			case f.signal == unix.SIGCONT && j.tty != nil: // stopped continues it, once the terminal is ready
 			case f.signal == unix.SIGWINCH && j.tty != nil:
 				j.tty.Resize()
 			default:

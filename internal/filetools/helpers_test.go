@@ -40,6 +40,8 @@ func (fs plainFS) OpenEntry(dir int, _, name string) (int, int64, error) {
 	return fd, st.Size, nil
 }
 
+func (plainFS) MayList(string) bool { return true }
+
 func (plainFS) IsSecret(_, _ string) bool { return false }
 
 func (plainFS) PathOf(dir int) (string, error) {

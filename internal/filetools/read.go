@@ -146,6 +146,8 @@ func readLines(src *source, offset, limit int64) (ReadResult, error) {
 // that is known.
 func seekLine(src *source, offset int64) (pos, resolved int64, err error) {
 	size := src.file.size
+	src.seeking = size > maxCountedBytes
+	defer func() { src.seeking = false }()
 	if offset < 0 && size > maxCountedBytes {
 		floor := max(0, size-maxSeekBytes)
 		pos, _ = src.backward(size, -max(offset, -unlimited), floor)

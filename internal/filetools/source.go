@@ -3,8 +3,11 @@ package filetools
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
 )
+
+var errHole = errors.New("it has a long run of NUL bytes, so it is not text; inspect it in bash")
 
 // unlimited stands for no bound on a position or a number of lines.
 const unlimited = math.MaxInt64
@@ -17,6 +20,9 @@ type source struct {
 	file file
 	buf  []byte
 	err  error
+	// seeking makes a chunk of nothing but NULs an error. Crossing the hole of a
+	// sparse file takes seconds, and finds no line.
+	seeking bool
 
 	data  []byte // what is cached
 	start int64  // where data lies in the file
@@ -39,6 +45,9 @@ func (s *source) window(off int64, need int) (data []byte, atEnd bool) {
 	}
 	s.data, s.err = s.file.readAt(s.buf, off)
 	s.start, s.atEnd = off, len(s.data) < len(s.buf)
+	if s.seeking && !s.atEnd && s.data[0] == 0 && bytes.Count(s.data, []byte{0}) == len(s.data) {
+		s.data, s.atEnd, s.err = nil, true, errHole
+	}
 	return s.data, s.atEnd
 }
 

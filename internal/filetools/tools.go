@@ -34,6 +34,8 @@ type FS interface {
 	// IsSecret reports whether the entry name of the directory at the real
 	// absolute path dirPath is a secret file.
 	IsSecret(dirPath, name string) bool
+	// MayList reports whether a walk may enter the directory at a real absolute path.
+	MayList(dirPath string) bool
 	// PathOf gives the real absolute path of an open directory.
 	PathOf(dir int) (string, error)
 	// Target gives the real absolute path that a write to untrusted would

@@ -103,12 +103,16 @@ func (w *walker) enter(parent *directory, name string, rules ignores) error {
 	if len(w.names)-w.rootDepth > maxDepth {
 		return unix.ELOOP
 	}
+	path := join(parent.path, name)
+	if !w.fs.MayList(path) {
+		return unix.EACCES
+	}
 	// O_NOFOLLOW holds even if a link has taken the name since it was listed.
 	fd, err := unix.Openat(parent.fd, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	dir := &directory{fd: fd, path: join(parent.path, name), shown: join(parent.shown, name)}
+	dir := &directory{fd: fd, path: path, shown: join(parent.shown, name)}
 	dir.hold()
 	defer dir.release()
 	return w.walkDirectory(dir, rules)

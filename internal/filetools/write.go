@@ -58,10 +58,9 @@ func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) 
 // or unreadable, and only its first lines if it is huge.
 func (t *Tools) loadPrevious(target string) (content *buffer, existed bool, err error) {
 	f, err := open(t.fs, target, unix.O_NOFOLLOW)
-	if _, refused := errors.AsType[refusal](err); !refused {
-		if absent := errors.Is(err, unix.ENOENT); absent || errors.Is(err, unix.EACCES) {
-			return newBuffer(0), !absent, nil
-		}
+	_, refused := errors.AsType[refusal](err)
+	if absent := errors.Is(err, unix.ENOENT); absent || (errors.Is(err, unix.EACCES) && !refused) {
+		return newBuffer(0), !absent, nil
 	}
 	if err != nil {
 		return nil, false, err

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -182,15 +183,20 @@ func (c *Call) Continue(foreground bool) {
 // Kill ends every process that the command started, and no other.
 func (c *Call) Kill() { c.jail.send(&wire.Request{Call: c.ID, Kill: &struct{}{}}) }
 
+// patience is how long init may take to end by itself.
+const patience = 3 * time.Second
+
 // Close ends the jail, and returns once none of its processes is left.
 func (j *Jail) Close() {
 	j.closing.Do(func() {
 		_ = unix.Shutdown(j.conn.FD, unix.SHUT_WR) // init may be gone already
-		for {
-			if _, err := unix.Wait4(j.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-				break
-			}
+		stuck := time.AfterFunc(patience, func() { _ = unix.Kill(j.pid, unix.SIGKILL) })
+		// Init is not reaped before the timer has stopped, so that its number stays its own.
+		for errors.Is(unix.Waitid(unix.P_PID, j.pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+			continue
 		}
+		stuck.Stop()
+		_, _ = unix.Wait4(j.pid, nil, 0, nil) // it has exited, so this cannot block
 		if j.done != nil {
 			<-j.done
 			j.release()

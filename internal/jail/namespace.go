@@ -22,6 +22,9 @@ const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | u
 
 // Launch starts program, the supervisor's main binary, as the init of a new jail.
 // It waits for Build, so that the plan can be made meanwhile.
+//
+// Precondition: no goroutine ends while it is locked to its thread. The kernel kills
+// init when the thread that started it ends.
 func Launch(program string, as plan.Identity) (*Jail, error) {
 	// Invariant: the jail inherits no descriptor. One that the user's shell left open
 	// could be a way past every wall. Checked by the guard case inherited-descriptor.

@@ -178,11 +178,13 @@ func procOwner(path string) (string, bool) {
 // done to hide them, so the guard must not do that for a caller.
 func (g *Guard) isOwnProcEntry(path string) bool {
 	pid, ok := procOwner(path)
-	if !ok {
-		return false
-	}
+	return ok && g.IsOwnThread(pid)
+}
+
+// IsOwnThread reports whether a thread, by its number, may belong to the guard's process.
+func (g *Guard) IsOwnThread(thread string) bool {
 	var st unix.Stat_t
-	return !errors.Is(unix.Fstatat(g.proc, "self/task/"+pid, &st, 0), unix.ENOENT)
+	return !errors.Is(unix.Fstatat(g.proc, "self/task/"+thread, &st, 0), unix.ENOENT)
 }
 
 // isPublicProcEntry names what ps reads of every process.

@@ -102,6 +102,8 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 		judged, mismatch = p.as(unix.S_IFDIR), unix.ENOTDIR
 	}
 	switch v := g.judge(Delete, judged); {
+	case v.Effect == Allow && mismatch == nil && g.wouldLoseTokens(c, &p):
+		return g.refuse(c, v.with(Deny, RuleTokenFile, ""), Delete, p.path)
 	case v.Effect == Allow || (mismatch == nil && g.mayDeleteTracked(c, v, &p)):
 		return unix.Unlinkat(p.dir, p.entry(), flags)
 	case mismatch != nil:
@@ -112,11 +114,24 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 }
 
 func (g *Guard) mayDeleteTracked(c *Caller, v Verdict, p *place) bool {
-	if v.Rule != RuleSecret || p.pin() != nil || p.object < 0 {
+	if !v.onlySecret || p.pin() != nil || p.object < 0 {
 		return false
 	}
 	_, ok := g.trackedContent(c, p)
 	return ok
+}
+
+// wouldLoseTokens reports whether git is about to replace a file whose tokens it was
+// not shown, as "git stash" does. It would have no way to bring them back.
+func (g *Guard) wouldLoseTokens(c *Caller, p *place) bool {
+	if pattern, _ := g.Rules().tokenFile(fold(p.name)); pattern == nil || !g.isHostGit(c) || p.pin() != nil {
+		return false
+	}
+	if hid, _ := g.holdsTokens(p); !hid { // a file that git could not read, it has not saved either
+		return false
+	}
+	_, tracked := g.trackedContent(c, p)
+	return !tracked
 }
 
 // Link gives a file a second name, with the flags of linkat.

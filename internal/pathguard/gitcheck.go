@@ -3,6 +3,7 @@ package pathguard
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,7 @@ func (g *Guard) checkGitFile(v Verdict, file string, before, after []byte) error
 	if string(before) == string(after) {
 		return nil
 	}
-	from := gitFolder{rules: g.Rules(), path: path.Dir(file)}
+	from := gitFolder{guard: g, rules: g.Rules(), path: path.Dir(file)}
 	from.at, _ = from.rules.locate(from.path)
 	part, prefix := v.at.git.part, ""
 	switch part {
@@ -60,6 +61,7 @@ func (g *Guard) checkGitFile(v Verdict, file string, before, after []byte) error
 
 // gitFolder judges the paths written in a file of one folder.
 type gitFolder struct {
+	guard *Guard
 	rules *Rules
 	path  string
 	at    position
@@ -106,22 +108,47 @@ func isPointable(g gitPlace) bool {
 	return g.isRepository() && g.part != gitHooks && g.part != gitHook
 }
 
+// maxWorkTrees bounds the anchors that a jail can add through configs.
+const maxWorkTrees = 2000
+
+func (f gitFolder) crossesWritableLink(route Route) bool {
+	return slices.ContainsFunc(route.Links, func(link SymbolicLink) bool {
+		at, _ := f.rules.locate(link.Path)
+		return at.area.Zone == Root || at.area.Zone == Cache
+	})
+}
+
+// holdWorkTree keeps the jail from later putting a link or a bare repository at a
+// path that a config names. It reports false if a link is on the way already.
+func (f gitFolder) holdWorkTree(route Route) bool {
+	if f.crossesWritableLink(route) || len(f.guard.Rules().spec.Anchors) > len(f.guard.spec.Anchors)+maxWorkTrees {
+		return false
+	}
+	f.guard.anchor(Anchor{Path: route.Real, Mark: WorkTree})
+	return true
+}
+
 // LocalRemote implements gitfile.Places. A push runs the hooks of a local
-// remote, so one that the jail can write must be a guarded repository.
+// remote, so one that the jail can write must be a guarded repository or its work tree.
 func (f gitFolder) LocalRemote(target string) bool {
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
 	}
 	route, _ := NewResolver().Follow(AbsoluteFrom(f.path, target)) // a remote need not exist yet
-	at, _ := f.rules.locate(route.Real)
+	if at, _ := f.rules.locate(route.Real); at.area.Zone != Root && at.area.Zone != Cache {
+		return !f.crossesWritableLink(route)
+	} else if f.leadsToRepository(target) {
+		return true
+	}
 	var st unix.Stat_t
-	return (at.area.Zone != Root && at.area.Zone != Cache) || isPointable(at.git) || unix.Lstat(route.Real+"/.git", &st) == nil
+	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/.git", &st) == nil && unix.Lstat(route.Real+"/HEAD", &st) != nil
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it
 // would let the host's git check files out over a folder of the jail's choice.
 func (f gitFolder) Worktree(target string) bool {
-	at, err := f.follow(target)
+	route, err := NewResolver().Follow(AbsoluteFrom(f.path, target))
+	at, _ := f.rules.locate(route.Real)
 	return f.at.git.inModules && (err == nil || IsAbsent(err)) && (at.area.Zone == Root || at.area == f.at.area) &&
-		at.git == gitPlace{} && at.protect == nil && at.hidden == nil
+		at.git == gitPlace{} && at.protect == nil && at.hidden == nil && f.holdWorkTree(route)
 }

@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,8 +18,9 @@ import (
 // plus one name, and is then done on that same handle. No path that the caller
 // controls is resolved twice.
 type Guard struct {
-	rules atomic.Pointer[Rules] // replaced when the link target of a secret file appears
-	spec  Spec
+	rules     atomic.Pointer[Rules] // replaced when anchors are added
+	anchoring sync.Mutex
+	spec      Spec
 
 	root, proc, ownFDs int // handles on /, /proc and /proc/self/fd
 	procDevice         uint64
@@ -70,6 +72,19 @@ func (g *Guard) Finish() {
 // Rules returns the rules in force.
 func (g *Guard) Rules() *Rules { return g.rules.Load() }
 
+// anchor adds anchors for the rest of the jail's life.
+func (g *Guard) anchor(anchors ...Anchor) {
+	g.anchoring.Lock()
+	defer g.anchoring.Unlock()
+	spec := g.Rules().spec
+	anchors = slices.DeleteFunc(anchors, func(a Anchor) bool { return slices.Contains(spec.Anchors, a) })
+	if len(anchors) == 0 {
+		return
+	}
+	spec.Anchors = slices.Concat(spec.Anchors, anchors)
+	g.rules.Store(NewRules(spec))
+}
+
 // judge gives the verdict for the object at p, or for a file made there.
 func (g *Guard) judge(op Op, p *place) Verdict {
 	return g.judgeObject(g.Rules().Judge(op, p.path, p.kind()), op, p)
@@ -79,6 +94,8 @@ func (g *Guard) judge(op Op, p *place) Verdict {
 // inode it is, and who may read it.
 func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 	switch zone := v.Zone(); {
+	case zone == Private && op == Create && p.strays:
+		return v.with(Deny, RuleOutside, "")
 	case v.Effect == Deny || zone == Private || zone == Device:
 		return v
 	case zone == Proc:
@@ -94,7 +111,10 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 			v = rules.Judge(op, p.path, p.kind())
 		}
 		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny {
-			return v.with(Deny, RuleSecret, origin)
+			return v.asSecret(origin)
+		}
+		if p.linkFormat != 0 && v.Effect == Allow && p.exists() && p.kind() == File && (op == Read || op == Write) {
+			v.Effect, v.Rule, v.format = Filter, RuleTokenFile, p.linkFormat
 		}
 	}
 	if g.spec.AsRoot && p.exists() && v.Effect != Deny {

@@ -19,21 +19,23 @@ func (g *Guard) onObject(c *Caller, name Name, flags int, change func(*place) er
 		return err
 	}
 	defer p.close()
-	if g.isHandedIn(&p) {
+	// The host's /tmp and home read like the jail's own, and Landlock does not guard metadata.
+	if at, _ := g.Rules().locate(p.path); at.area.Zone == Private && g.isHandedIn(&p) {
 		return &Refusal{Op: Chmod, Path: p.path, Rule: RuleOutside}
 	}
 	return change(&p)
 }
 
-// isHandedIn reports a standard stream from the host's /tmp or home. Its path reads
-// like one of the jail's own, and Landlock does not guard metadata.
+// isHandedIn reports an object that was reached by a descriptor and lies on another
+// mount than its path suggests: a standard stream from the host.
 func (g *Guard) isHandedIn(p *place) bool {
 	if p.dir >= 0 || p.path == "" {
 		return false
 	}
 	at, _ := g.Rules().locate(p.path)
-	var st unix.Stat_t
-	return at.area.Zone == Private && (unix.Stat(at.area.Path, &st) != nil || st.Dev != p.stat.Dev)
+	object, _ := identify(p.object, "", unix.AT_EMPTY_PATH)
+	area, _ := identify(unix.AT_FDCWD, at.area.Path, 0)
+	return object.mount != area.mount
 }
 
 // mayChangeMode says whether the object at p may get mode.

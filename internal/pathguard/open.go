@@ -93,7 +93,8 @@ func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, e
 // openSystemFile is the short way for libraries, which are reached through links.
 // The kernel follows those, and the object is judged by where it turns out to be.
 func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, err error) {
-	if g.Rules().IsSecretName(path.Base(untrusted)) {
+	name := fold(path.Base(untrusted))
+	if pattern, _ := g.Rules().tokenFile(name); pattern != nil || g.Rules().secretName(name) != nil {
 		return -1, false, nil
 	}
 	object, err := sys.Open(-1, untrusted, unix.O_PATH, 0, unix.RESOLVE_NO_MAGICLINKS)
@@ -116,7 +117,8 @@ func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, 
 // without links, and fills in p.stat. ELOOP means that the long way is needed.
 func (g *Guard) openJudged(dir int, name string, p *place, flags int) (int, error) {
 	v := g.Rules().Judge(Read, p.path, File)
-	if v.Effect != Allow || v.Zone() == Device {
+	// An entry in /proc is judged before it is opened, while its thread is pinned.
+	if v.Effect != Allow || v.Zone() == Device || v.Zone() == Proc {
 		return -1, unix.ELOOP
 	}
 	fd, err := sys.Open(dir, name, flags&^creationFlags, 0, unix.RESOLVE_NO_SYMLINKS)

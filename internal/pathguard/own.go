@@ -41,6 +41,9 @@ func (o Own) IsSecret(folder, name string) bool {
 	return rules.IsSecretName(name) && rules.Judge(Read, path.Join(folder, name), File).Rule == RuleSecret
 }
 
+// MayList reports whether the folder at a real path is open to reading.
+func (o Own) MayList(folder string) bool { return o.Rules().Judge(Read, folder, Dir).Effect == Allow }
+
 // Target returns the real path that a write would change, or its refusal.
 func (o Own) Target(untrusted string) (string, error) {
 	if untrusted == "" {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/sys"
+	"supervisor/internal/tokenfile"
 )
 
 // A place is the end of a resolved path: one name in a pinned folder, and the
@@ -21,6 +22,11 @@ type place struct {
 	object  int    // -1 when absent, or when only stat was taken
 	stat    unix.Stat_t
 	slash   bool // the caller's path ended in a slash
+	// strays marks a path that climbs from a root to a neighbour of that root. If that is
+	// in a private folder, what "mv notes .." put there would vanish with the jail.
+	strays bool
+	// linkFormat is that of a link with the name of a token file, if one led here.
+	linkFormat tokenfile.Format
 
 	// holder and heldFD say whose descriptor led here, when one in /proc did.
 	holder int
@@ -67,7 +73,7 @@ func (p *place) orClose(err error) (place, error) {
 
 // as returns a stand-in for judging an object of the given type under p's name.
 func (p *place) as(fileType uint32) *place {
-	return &place{dir: -1, object: -1, path: p.path, stat: unix.Stat_t{Mode: fileType}}
+	return &place{dir: -1, object: -1, path: p.path, strays: p.strays, stat: unix.Stat_t{Mode: fileType}}
 }
 
 // kindOf takes an absent object for a file.

@@ -9,6 +9,7 @@ type Rules struct {
 	spec    Spec
 	areas   tree[*Area]
 	anchors tree[marks]
+	trees   tree[bool] // true at a WorkTree
 
 	secrets, templates, packages, expected, gitTokenFiles, lineTokenFiles matchers
 }
@@ -29,8 +30,11 @@ func NewRules(spec Spec) *Rules {
 		r.areas.add(spec.Areas[i].Path).value = &spec.Areas[i]
 	}
 	for i := range spec.Anchors {
-		// Expected paths decide nothing. Left out of the tree, they cannot pin a folder.
-		if anchor := &spec.Anchors[i]; anchor.Mark != Expected {
+		switch anchor := &spec.Anchors[i]; anchor.Mark {
+		case Expected: // it decides nothing, so it must not pin a folder
+		case WorkTree:
+			r.trees.add(fold(anchor.Path)).value = true
+		default:
 			r.anchors.add(fold(anchor.Path)).value[anchor.Mark] = anchor
 		}
 	}
@@ -60,11 +64,15 @@ type position struct {
 	protect  *Anchor
 	git      gitPlace
 	packages packageDepth
+
+	// These restrict only what may be made, so a folder may move away from them.
+	trees  *tree[bool] // non-nil on the way to a WorkTree
+	isHead bool        // a file here would make a WorkTree a bare repository
 }
 
 // locate walks a clean absolute path, and returns its last name folded.
 func (r *Rules) locate(path string) (position, string) {
-	at := position{area: r.areas.value, areas: &r.areas, anchors: &r.anchors}
+	at := position{area: r.areas.value, areas: &r.areas, anchors: &r.anchors, trees: &r.trees}
 	at.hidden, at.protect = r.anchors.value[Hidden], r.anchors.value[Protected]
 	folded := ""
 	for name := range strings.SplitSeq(path, "/") {
@@ -77,6 +85,8 @@ func (r *Rules) locate(path string) (position, string) {
 }
 
 func (r *Rules) step(at *position, name, folded string) {
+	at.isHead = at.trees != nil && at.trees.value && at.git == gitPlace{} && (name == "HEAD" || (r.spec.FoldsCase && folded == "head"))
+	at.trees = at.trees.child(folded)
 	at.git = at.git.step(folded)
 	switch {
 	case at.packages != notPackage:
@@ -95,6 +105,9 @@ func (r *Rules) step(at *position, name, folded string) {
 	if here[Hidden] != nil {
 		at.hidden = here[Hidden]
 	}
+	if here[Unprotected] != nil {
+		at.protect = nil
+	}
 	if here[Protected] != nil {
 		at.protect = here[Protected]
 	}
@@ -106,12 +119,13 @@ func (r *Rules) step(at *position, name, folded string) {
 	}
 }
 
-// sameGuard reports whether a folder may be renamed from one position to the other.
-func sameGuard(a, b position) bool {
-	if a.area.Zone == Private && a.areas == nil && b.areas == nil {
-		return a.area == b.area
+// mayMove reports whether a folder may be renamed from one position to the other.
+func mayMove(from, to position) bool {
+	if from.area.Zone == Private && from.areas == nil && to.areas == nil {
+		return from.area == to.area
 	}
-	return a == b
+	from.trees, from.isHead, to.isHead = nil, false, false
+	return from == to
 }
 
 // secretName returns the pattern that makes a file of this folded name secret, or nil.

@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"errors"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,7 @@ func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	if from.kind() == Dir || to.kind() == Dir {
 		defer g.moves.Add(1)
 	}
+	to.strays = to.strays || g.leavesForHome(from, to)
 	exchange := flags == unix.RENAME_EXCHANGE
 	switch {
 	case exchange && !to.exists():
@@ -65,7 +67,7 @@ func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	switch {
 	case err != nil:
 		return err
-	case from.kind() == Dir && sameGuard(leaving.at, arriving.at):
+	case from.kind() == Dir && mayMove(leaving.at, arriving.at) && (!exchange || mayMove(arriving.at, leaving.at)):
 		// With the slashes the kernel moves nothing but folders.
 		return unix.Renameat2(from.dir, from.name+"/", to.dir, to.name+"/", flags)
 	case from.kind() == Dir || exchange:
@@ -80,10 +82,18 @@ func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	return g.moveFile(c, from, to, flags)
 }
 
+// leavesForHome catches "mv notes .." where mv has opened ".." first. A temporary
+// folder, which is sticky, is no place where anyone expects a file to last.
+func (g *Guard) leavesForHome(from, to *place) bool {
+	var st unix.Stat_t
+	return g.isAboveATop(path.Dir(to.path)) && g.Rules().Judge(Move, from.path, File).Zone() == Root &&
+		unix.Fstat(to.dir, &st) == nil && st.Mode&unix.S_ISVTX == 0
+}
+
 // isOrdinaryRename reports whether the rename is right for objects of any kind.
 func (g *Guard) isOrdinaryRename(from, to *place) bool {
 	a, b := g.judge(Move, from), g.judge(Move, to)
-	if a.Effect != Allow || b.Effect != Allow || !sameGuard(a.at, b.at) {
+	if a.Effect != Allow || b.Effect != Allow || !mayMove(a.at, b.at) || to.strays {
 		return false
 	}
 	// A link is the kind with the most rules against it.

@@ -3,12 +3,14 @@ package pathguard
 import (
 	"errors"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/sys"
+	"supervisor/internal/tokenfile"
 )
 
 // maxLinks is the kernel's own limit for one path.
@@ -26,6 +28,7 @@ type walk struct {
 	// secretLink is the refusal earned by passing through a link with a secret's
 	// name. It does not apply if the walk ends at a folder.
 	secretLink *Refusal
+	linkFormat tokenfile.Format
 }
 
 func (g *Guard) startWalk(c *Caller, op Op, name Name) (w walk, err error) {
@@ -66,6 +69,7 @@ func (g *Guard) findObject(c *Caller, op Op, name Name, follow bool) (place, err
 		return nowhere, err
 	}
 	p, err := w.toObject(name.Untrusted, follow)
+	p.linkFormat = w.linkFormat
 	if err == nil && w.secretLink != nil && p.kind() != Dir && (p.exists() || op != Read) {
 		err = w.secretLink
 	}
@@ -87,6 +91,8 @@ func (w *walk) toObject(untrusted string, follow bool) (place, error) {
 		}
 		if v := w.g.Rules().Judge(Read, p.path, File); v.Rule == RuleSecret && w.secretLink == nil {
 			w.secretLink = v.refusal(w.op, p.path)
+		} else if v.Effect == Filter {
+			w.linkFormat = v.format
 		}
 		w.at = folder{fd: p.dir, path: path.Dir(p.path), kept: p.dirKept}
 		p.dir = -1
@@ -124,8 +130,13 @@ func (w *walk) toParent(untrusted string) (place, error) {
 		above, err = w.path()
 	}
 	p.dir, p.dirKept, p.path = w.at.fd, w.at.kept, path.Join(above, p.name)
+	p.strays = strings.HasPrefix(path.Clean(folders), "..") && w.g.isAboveATop(above)
 	w.at = noFolder
 	return p, err
+}
+
+func (g *Guard) isAboveATop(folder string) bool {
+	return slices.ContainsFunc(g.spec.Tops, func(top string) bool { return path.Dir(top) == folder })
 }
 
 // path returns the real path of the walk's folder.

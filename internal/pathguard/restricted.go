@@ -3,6 +3,7 @@ package pathguard
 import (
 	"errors"
 	"path"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,14 @@ func (g *Guard) findRestricted(c *Caller, op Op, name Name, follow bool, resolve
 	flags := unix.O_PATH
 	if !follow {
 		flags |= unix.O_NOFOLLOW
+	}
+	// To the kernel, "self" is the guard's process.
+	if rest, ok := strings.CutPrefix(name.Untrusted, "/proc/self/"); ok && resolve&unix.RESOLVE_NO_SYMLINKS == 0 {
+		pid, err := c.Process()
+		if err != nil {
+			return nowhere, err
+		}
+		name.Untrusted = "/proc/" + strconv.Itoa(pid) + "/" + rest
 	}
 	resolve |= unix.RESOLVE_NO_MAGICLINKS
 	for untrusted, links := name.Untrusted, 0; links <= maxLinks; links++ {
@@ -74,8 +83,12 @@ func (g *Guard) findNewName(base int, untrusted string, resolve uint64, follow b
 	return p, "", err
 }
 
-// withFolder adds the folder and name to a place found by its object.
+// withFolder adds the folder and name to a place found by its object. It refuses the
+// guard's own entries in /proc, which the caller would take for its own.
 func (g *Guard) withFolder(p place, err error) (place, error) {
+	if err == nil && g.isOwnProcEntry(p.path) {
+		return p.orClose(unix.EACCES)
+	}
 	if err == nil && p.path != "" {
 		if dir, err := sys.Pin(g.root, path.Dir(p.path)); err == nil {
 			p.dir, p.name = dir, path.Base(p.path)

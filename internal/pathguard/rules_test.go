@@ -113,7 +113,7 @@ func TestEqualPositionsJudgeAlike(t *testing.T) {
 		a, b := randomFolder(random), randomFolder(random)
 		from, _ := rules.locate(a)
 		to, _ := rules.locate(b)
-		if a == b || !sameGuard(from, to) {
+		if a == b || !mayMove(from, to) {
 			continue
 		}
 		compared++

@@ -32,12 +32,18 @@ type Mark uint8
 
 // The marks. The first three cover everything beneath the path too.
 const (
-	Hidden    Mark = iota // no access
-	Protected             // readable only
-	Expected              // refusals are not printed
-	Secret                // the target of a secret file's link
-	GitDir                // a repository that is not named like one
-	GitConfig             // a file that a repository's config includes
+	Hidden     Mark = iota // no access
+	Protected              // readable only
+	Expected               // refusals are not printed
+	Secret                 // the target of a secret file's link
+	GitDir                 // a repository that is not named like one
+	GitConfig              // a file that a repository's config includes
+	LineTokens             // the target of a link such as .npmrc
+	// WorkTree is a folder that the host's git takes for a work tree. It may move away, but
+	// neither a link nor a bare repository may take its place.
+	WorkTree
+	// Unprotected ends the protection of the folders above it.
+	Unprotected
 	markCount
 )
 
@@ -67,6 +73,8 @@ type Spec struct {
 	GitTokenKeys, LineTokenKeys   []string
 	GitSettable, GitRemovable     []string
 
+	// FoldsCase says that a root is on a file system that ignores letter case.
+	FoldsCase bool
 	// AsRoot says that root started the jail. Root owns the system's files, so
 	// permission bits alone would not keep it from them.
 	AsRoot bool

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,9 +32,8 @@ type topSecrets struct {
 	inodes atomic.Pointer[map[fileID]pinnedSecret]
 	due    atomic.Int64 // nanoseconds since epoch
 
-	mu      sync.Mutex
-	stamps  map[string]unix.Timespec
-	targets []Anchor
+	mu     sync.Mutex
+	stamps map[string]unix.Timespec
 }
 
 // The handle keeps the inode's number from going to an innocent new file.
@@ -101,10 +99,12 @@ func (g *Guard) scanTop(top string) error {
 	if old := t.inodes.Load(); old != nil {
 		inodes = maps.Clone(*old)
 	}
-	known := len(t.targets)
+	var targets []Anchor
+	var incomplete error
 	err := sys.EachEntry(unix.AT_FDCWD, top, func(name string, kind uint8) bool {
 		if p := rules.secretName(fold(name)); p != nil && kind != unix.DT_DIR {
-			t.add(inodes, path.Join(top, name), p.Origin)
+			anchors, err := pinSecret(inodes, path.Join(top, name), p.Origin)
+			targets, incomplete = append(targets, anchors...), errors.Join(incomplete, err)
 		}
 		return true
 	})
@@ -120,44 +120,38 @@ func (g *Guard) scanTop(top string) error {
 	for _, handle := range gone {
 		unix.Close(handle)
 	}
-	if len(t.targets) > known {
-		spec := g.spec
-		spec.Anchors = slices.Concat(spec.Anchors, t.targets)
-		g.rules.Store(NewRules(spec))
-	}
-	return err
+	g.anchor(targets...)
+	return errors.Join(err, incomplete)
 }
 
-// add guards one secret file. Every link on the way is anchored, since the next
-// jail finds the target only through them.
-func (t *topSecrets) add(inodes map[fileID]pinnedSecret, file, origin string) {
+// pinSecret guards one secret file. Every link on the way is anchored, since the next
+// jail finds the target only through them, and so is a target that is out of sight
+// for now. An error says to look again.
+func pinSecret(inodes map[fileID]pinnedSecret, file, origin string) (anchors []Anchor, err error) {
 	route, err := NewResolver().Follow(file)
-	if err != nil && !errors.Is(err, unix.ENOENT) || route.IsDir {
-		return
+	// A link to /dev/null switches a secret file off; it does not make that device secret.
+	if route.IsDir || route.Mode&unix.S_IFMT == unix.S_IFCHR || errors.Is(err, unix.ELOOP) {
+		return nil, nil
 	}
 	if len(route.Links) > 0 {
-		origin = "the target of " + strings.Clone(file)
-		t.anchor(route.Real, origin)
+		origin = "the target of " + file
+		anchors = append(anchors, Anchor{Path: route.Real, Mark: Secret, Origin: origin})
 		for _, link := range route.Links[1:] {
-			t.anchor(link.Path, origin)
+			anchors = append(anchors, Anchor{Path: link.Path, Mark: Secret, Origin: origin})
 		}
 	}
 	handle, err := sys.Pin(unix.AT_FDCWD, route.Real)
-	if err != nil {
-		return
+	if IsAbsent(err) {
+		return anchors, nil
+	} else if err != nil {
+		return anchors, err
 	}
 	var st unix.Stat_t
 	err = unix.Fstat(handle, &st)
-	// A link to /dev/null switches a secret file off; it does not make that device secret.
-	if _, known := inodes[idOf(&st)]; err != nil || known || st.Mode&unix.S_IFMT == unix.S_IFCHR {
+	if _, known := inodes[idOf(&st)]; err != nil || known {
 		unix.Close(handle)
-		return
+		return anchors, err
 	}
 	inodes[idOf(&st)] = pinnedSecret{handle: handle, origin: origin}
-}
-
-func (t *topSecrets) anchor(path, origin string) {
-	if anchor := (Anchor{Path: path, Mark: Secret, Origin: origin}); !slices.Contains(t.targets, anchor) {
-		t.targets = append(t.targets, anchor)
-	}
+	return anchors, nil
 }

@@ -31,7 +31,7 @@ type trackedSecrets struct {
 // mayCheckOut reports whether the caller may make a secret file where none is,
 // as git does for one that a commit holds.
 func (g *Guard) mayCheckOut(c *Caller, v Verdict, p *place) bool {
-	return v.Rule == RuleSecret && v.Zone() == Root && v.at.git.part == notGit && !p.exists() && g.isHostGit(c)
+	return v.onlySecret && v.Zone() == Root && v.at.git == gitPlace{} && !p.exists() && g.isHostGit(c)
 }
 
 // trackedContent returns the bytes of the pinned object at p if the caller is

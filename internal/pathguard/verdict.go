@@ -84,6 +84,8 @@ type Verdict struct {
 	rules  *Rules
 	at     position
 	format tokenfile.Format
+	// onlySecret marks a refusal that no other rule would have made.
+	onlySecret bool
 }
 
 // Zone returns the zone of the judged path.
@@ -125,23 +127,35 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	case at.protect != nil && op != Read:
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
-	if origin, ok := r.secret(at, name); ok && kind != Dir {
-		return v.with(Deny, RuleSecret, origin)
+	v = r.judgeByName(v, op, name, kind)
+	if origin, ok := r.secret(at, name); ok && kind != Dir && v.Effect != Deny {
+		return v.asSecret(origin)
 	}
+	return v
+}
+
+func (v Verdict) asSecret(origin string) Verdict {
+	v.onlySecret = v.Effect == Allow
+	return v.with(Deny, RuleSecret, origin)
+}
+
+func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 	if special, ok := r.judgeSpecialFile(v, op, name, kind); ok {
 		return special
 	}
-	// A link in place of a folder would put the names anchored beneath it elsewhere.
-	if at.anchors != nil && kind == Symlink && op == Create {
+	switch at := v.at; {
+	case op == Create && kind == Symlink && at.anchors != nil:
+		// A link in place of a folder would put the names anchored beneath it elsewhere.
 		return v.with(Deny, RuleProtected, "")
+	case op == Create && ((kind == Symlink && at.trees != nil) || (kind != Dir && at.isHead)):
+		return v.with(Deny, RuleGitPointer, "")
+	case at.area.Zone == Root:
+		return v.with(Allow, RuleWorkspace, at.area.Origin)
+	case at.area.Zone == Cache:
+		return v.with(Allow, RuleCache, at.area.Origin)
+	default:
+		return v.with(Allow, RuleReadOnly, at.area.Origin)
 	}
-	switch zone {
-	case Root:
-		return v.with(Allow, RuleWorkspace, origin)
-	case Cache:
-		return v.with(Allow, RuleCache, origin)
-	}
-	return v.with(Allow, RuleReadOnly, origin)
 }
 
 func (r *Rules) secret(at position, name string) (origin string, ok bool) {
@@ -196,6 +210,9 @@ func (r *Rules) judgeSpecialFile(v Verdict, op Op, name string, kind Kind) (Verd
 		v = v.with(Check, RuleGitPointer, "")
 	default:
 		p, format := r.tokenFile(name)
+		if v.at.anchors != nil && v.at.anchors.value[LineTokens] != nil && p == nil {
+			p = &Pattern{Origin: v.at.anchors.value[LineTokens].Origin}
+		}
 		if p == nil || v.at.packages == inPackage || v.Zone() == Cache {
 			return v, false
 		}

@@ -68,21 +68,22 @@ func benchmark(bin, only string) error {
 	if err := errors.Join(os.Setenv("XDG_STATE_HOME", top+"/state"), os.Setenv("XDG_CACHE_HOME", top+"/cache")); err != nil {
 		return err
 	}
+	wanted := func(name string) bool { return strings.Contains(name, only) }
 	folders := workspaces{top: top}
 	fmt.Printf("%-38s %12s %12s %7s %7s\n", "run", "baseline", "jailed", "ratio", "target")
 	for _, r := range rows() {
-		if strings.Contains(r.name, only) {
+		if wanted(r.name) {
 			if err := r.measure(&folders, bin+"/supervisor"); err != nil {
 				return fmt.Errorf("%s: %w", r.name, err)
 			}
 		}
 	}
-	if strings.Contains("memory", only) {
+	if wanted("memory") {
 		if err := measureMemory(&folders, bin+"/supervisor"); err != nil {
 			return fmt.Errorf("memory: %w", err)
 		}
 	}
-	if !strings.Contains("serve", only) {
+	if !wanted("serve") {
 		return nil
 	}
 	tree, err := folders.get(treeFolder)

@@ -57,6 +57,8 @@ func TestSignalsReachTheCommand(t *testing.T) {
 			kill -` + signal + ` $!; wait $! || status=$?; is "$status" 9`)
 	}
 	m.Must(prelude + `supervisor run -- sh -c 'touch step-go; exec sleep 100' & await go; kill $!; wait $! || status=$?; is "$status" 143`)
+	m.Must(prelude + `rm step-go; supervisor run -- sh -c '(until grep -q "State:.T" /proc/$$/status; do sleep 0.01; done; touch step-go) & kill -STOP $$' &
+		await go; kill -CONT $!; wait $!`)
 }
 
 func TestInitIsOutOfReach(t *testing.T) {
@@ -65,11 +67,12 @@ func TestInitIsOutOfReach(t *testing.T) {
 		m.Must(prelude + `supervisor run -- bash -ec "$(declare -f fails is)"'
 			for thread in /proc/1/task/*; do
 				for signal in $(seq 64); do kill -$signal ${thread##*/} 2> /dev/null || true; done
+				fails prlimit -p ${thread##*/} --nofile=1
 				for entry in mem environ maps fd/0 cwd/notes.txt exe root/etc/passwd; do
 					fails cat $thread/$entry; fails cat /proc/${thread##*/}/$entry
 				done
 			done
-			fails strace -p 1; fails prlimit -p 1 --nofile=1; (cd /proc/1; fails cat environ)
+			fails strace -p 1; prlimit -p $$ --nofile=100; (cd /proc/1; fails cat environ)
 			is "$(cat notes.txt)" plain; grep -q init /proc/1/cmdline'`)
 	})
 }
@@ -77,7 +80,7 @@ func TestInitIsOutOfReach(t *testing.T) {
 func TestBadInputRunsNothing(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
-	m.Must(`ln -s loop ../loop; mkdir -m 0 ../closed; ln -s ../elsewhere planted; mkfifo ../fifo.toml; truncate -s 1G ../huge.toml
+	m.Must(`supervisor run -- true; git init -q ../broken; chmod 0 ../broken/.git/config; ln -s loop ../loop; mkdir -m 0 ../closed; ln -s ../elsewhere planted; mkfifo ../fifo.toml; truncate -s 1G ../huge.toml
 		printf '[paths]\nhiden = []\n' > ../typo.toml; printf '\n[paths\n' > ../syntax.toml
 		printf '[paths]\nreadable = ["~"]\n' > ../home.toml`)
 	const listing = `cd "$TOP"; find . -name closed -prune -o ! -name 'output-*' -print | sort`
@@ -88,6 +91,8 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"--add-dir ../closed":             "you may not read it",
 		"--add-dir notes.txt":             "not a folder",
 		"--add-dir planted":               "pass that path",
+		"--workdir planted":               "pass that path",
+		"--workdir ../broken":             "cannot guard the files that it names",
 		"--add-dir ~":                     "holds the home folder",
 		"--add-dir /":                     "holds the home folder",
 		"--add-dir ~/.ssh":                "is hidden by policies/groups/credentials.toml:",

@@ -99,6 +99,7 @@ var handlers = [filter.OpCount]func(*call) (result, error){
 	filter.OpConnect:      (*call).connect,
 	filter.OpSocket:       (*call).socket,
 	filter.OpSocketPair:   (*call).socketPair,
+	filter.OpSetLimit:     (*call).setLimit,
 	filter.OpChildAction:  (*call).childAction,
 }
 

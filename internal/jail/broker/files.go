@@ -132,24 +132,3 @@ func (c *call) setAttribute() (result, error) {
 	c.loans.outlastWriters() // an access list can make a file executable
 	return result{}, c.guard.SetAttribute(c.caller, c.from, c.int(filter.Flags), name, value, c.int(filter.D))
 }
-
-// chdir only tells the guard, which remembers each caller's working directory.
-func (c *call) chdir() (result, error) {
-	c.guard.ExpectChdir(c.caller)
-	return result{kind: proceed}, nil
-}
-
-// childAction is rt_sigaction(A: SIGCHLD, B: action). A signal can interrupt a
-// trapped call before the broker receives it, and programs do not expect EINTR from
-// open. So a handler for the one signal that busy programs get all the time is made
-// to restart calls. No wall depends on this.
-func (c *call) childAction() (result, error) {
-	const ignore = 1
-	var action sys.SigAction
-	if c.memory.read(c.args[filter.B], sys.BytesOf(&action)) == nil && action.Handler > ignore &&
-		action.Flags&sys.SARestart == 0 && c.confirm() == nil {
-		action.Flags |= sys.SARestart
-		_ = c.memory.write(c.args[filter.B], sys.BytesOf(&action)) // a constant stays as it is
-	}
-	return result{kind: proceed}, nil
-}

@@ -30,6 +30,7 @@ const (
 	OpSocket
 	OpSocketPair
 	OpChildAction
+	OpSetLimit
 	OpCount
 )
 
@@ -101,6 +102,7 @@ var Traps = [...]Trap{
 	{Syscall: "connect", Op: OpConnect, Args: []Arg{A, B, C}, Only: BrokerSockets},
 	{Syscall: "socket", Op: OpSocket, Args: []Arg{A, B, C}, Only: BrokerSockets},
 	{Syscall: "socketpair", Op: OpSocketPair, Args: []Arg{A, B, C, D}, Only: BrokerSockets},
+	{Syscall: "prlimit64", Op: OpSetLimit, Args: []Arg{A}},
 	{Syscall: "rt_sigaction", Op: OpChildAction, Args: []Arg{A, B}},
 }
 
@@ -123,6 +125,8 @@ func (t Trap) conditions(arch Arch) [][]Condition {
 			when(is(0, unix.AF_UNIX), Condition{1, typeMask, unix.SOCK_DGRAM}),
 			when(is(0, unix.AF_UNIX), Condition{1, typeMask, unix.SOCK_RAW}),
 		}
+	case t.Op == OpSetLimit:
+		return [][]Condition{when(above(0, 0), above(2, 0))} // of another process, and not only read
 	case t.Op == OpChildAction:
 		return [][]Condition{when(is(0, uint64(unix.SIGCHLD)), above(1, 0))}
 	}
@@ -142,7 +146,6 @@ func commandRules() []Rule {
 		// The broker's opens would skip a program's own Landlock rules. It is told so, not misled.
 		{"landlock_create_ruleset", nil, Fail(unix.EOPNOTSUPP)},
 		{"landlock_restrict_self", nil, Fail(unix.EOPNOTSUPP)},
-		{"prlimit64", when(is(0, 1), above(2, 0)), Fail(unix.EPERM)},
 	}
 }
 

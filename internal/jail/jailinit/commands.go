@@ -40,7 +40,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 	notStarted := func(errno unix.Errno, err error) {
 		s.send(&wire.Event{Call: call, NotStarted: &wire.NotStarted{Errno: errno, Message: err.Error()}})
 	}
-	attributes := &syscall.ProcAttr{Dir: spawn.Dir, Env: spawn.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	attributes := &syscall.ProcAttr{Env: spawn.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	var master []int
 	var onTerminal []int
 	if t := spawn.Terminal; t != nil {
@@ -71,7 +71,14 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 	}
 	c := &command{call: call, cell: cell, last: spawn.Last}
 	cell.begin(call)
+	if spawn.Last {
+		// No other process exists that could stall this fork, so init can be trusted
+		// to see the supervisor's death by itself, and to clean up first.
+		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) // zero is always valid
+	}
+	s.forking.Store(true)
 	cell.do(func() { c.pid, err = execute(spawn.Args, attributes) })
+	s.forking.Store(false)
 	if err != nil {
 		s.free = append(s.free, cell)
 		errno, _ := errors.AsType[unix.Errno](err)
@@ -132,6 +139,10 @@ func (s *server) reap() {
 			pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
 			if errors.Is(err, unix.ECHILD) {
 				break
+			}
+			// A fork waits for its child's exec, so a command that stops that child would stall init.
+			if err == nil && status.Stopped() && s.forking.Load() {
+				_ = unix.Kill(pid, unix.SIGCONT) // it may have been killed since
 			} else if err == nil {
 				s.reaped(pid, status)
 			}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -28,6 +29,7 @@ type server struct {
 	layer   int // the Landlock layer of every command
 	ending  sync.Once
 
+	forking  atomic.Bool
 	children chan struct{} // tells the reaper that there may be one again
 
 	// mu is held across a fork, so that the reaper knows each child before it can exit.
@@ -53,6 +55,10 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	}
 	if err := shield(); err != nil {
 		return fmt.Errorf("shield the jail's init: %w", err)
+	}
+	// The end of the socket ends the jail, but only the kernel can end one whose init is stuck.
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
+		return err
 	}
 	if s.layer, err = floor.CommandRules().Create(); err != nil {
 		return err

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"path"
 	"strconv"
@@ -13,20 +11,9 @@ import (
 	"supervisor/internal/sys"
 )
 
-// The caches of one workspace are stored like this:
-//
-//	~/.cache/supervisor/KEY/workspace       a link to the workspace
-//	~/.cache/supervisor/KEY/own/NAME        a mount with no host copy beneath it
-//	~/.cache/supervisor/KEY/N/NAME/upper    what was added to a host's cache
-//	~/.cache/supervisor/KEY/N/NAME/work     overlayfs's own
-//
-// Two overlay mounts cannot share an upper folder, so each running jail locks a
-// slot N of its own.
-const (
-	cacheFolder   = ".cache/supervisor"
-	workspaceLink = "workspace"
-	maxSlots      = 16
-)
+// maxSlots bounds the copies of a workspace's package caches. Two overlay mounts
+// cannot share an upper folder, so each running jail locks a slot of its own.
+const maxSlots = 16
 
 // The folders in the Store of a cache that has a Source.
 const (
@@ -39,11 +26,11 @@ func cacheName(absolute string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(absolute[1:], "+", "++"), "/", "+-")
 }
 
-// ClaimCaches gives each cache mount a lasting store, and returns the release of
+// ClaimCaches records the jail for later ones, gives each cache mount a lasting store, and returns the release of
 // its slot. A cache that cannot have one stays in memory.
 func (p *Plan) ClaimCaches() (release func()) {
 	release = func() {}
-	store, ok := p.workspaceStore()
+	store, ok := p.workspace.history.record(p.roots, p.repositoryTop, p.policyFiles)
 	if !ok {
 		return release
 	}
@@ -70,54 +57,15 @@ func (p *Plan) ClaimCaches() (release func()) {
 	return release
 }
 
-func (p *Plan) workspaceStore() (string, bool) {
-	all := p.host.OwnPath(cacheFolder)
-	if all == "" {
-		return "", false
-	}
-	route, _ := p.host.follow(all) // it need not exist yet
-	// Root must not leave its folders, or follow links, in another user's home.
-	for above := route.Real; ; above = path.Dir(above) {
-		if found, err := p.host.follow(above); err == nil {
-			if found.Owner != p.host.UID || above == "/" {
-				return "", false
-			}
-			break
-		}
-	}
-	sum := sha256.Sum256([]byte(p.Workdir + "\x00" + strconv.Itoa(p.identity.UID)))
-	store := path.Join(route.Real, hex.EncodeToString(sum[:10]))
-	if unix.Access(store, unix.F_OK) == nil {
-		return store, true
-	}
-	if makeAll(store) != nil {
-		return "", false
-	}
-	_ = unix.Symlink(p.Workdir, path.Join(store, workspaceLink)) // a parallel start may have made it
-	go pruneStores(route.Real)
-	return store, true
-}
-
-func makeAll(folder string) error {
-	err := unix.Mkdir(folder, 0o700)
-	if errors.Is(err, unix.ENOENT) && makeAll(path.Dir(folder)) == nil {
-		err = unix.Mkdir(folder, 0o700)
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return nil
-	}
-	return err
-}
-
 func (p *Plan) makeFolder(folder string) error {
-	if unix.Access(folder, unix.R_OK|unix.W_OK|unix.X_OK) == nil && p.identity.UID == p.host.UID {
+	if unix.Access(folder, unix.R_OK|unix.W_OK|unix.X_OK) == nil && p.workspace.Identity.UID == p.host.UID {
 		return nil
 	}
 	if err := makeAll(folder); err != nil {
 		return err
 	}
 	// An earlier jail may have closed it.
-	return errors.Join(unix.Chmod(folder, 0o700), unix.Lchown(folder, p.identity.UID, p.identity.GID))
+	return errors.Join(unix.Chmod(folder, 0o700), unix.Lchown(folder, p.workspace.Identity.UID, p.workspace.Identity.GID))
 }
 
 func (p *Plan) claimSlot(store string) (slot string, release func()) {
@@ -158,50 +106,4 @@ func (p *Plan) PrepareNext() {
 			clearVolatileMark(m.Store)
 		}
 	}
-}
-
-// pruneStores removes the stores of workspaces that are gone. The link goes last,
-// so that a later start finishes what an early exit cut short.
-func pruneStores(all string) {
-	for _, key := range names(unix.AT_FDCWD, all) {
-		store := path.Join(all, key)
-		var st unix.Stat_t
-		if link := path.Join(store, workspaceLink); unix.Lstat(link, &st) != nil || !errors.Is(unix.Stat(link, &st), unix.ENOENT) {
-			continue
-		}
-		for _, name := range names(unix.AT_FDCWD, store) {
-			if name != workspaceLink {
-				removeTree(unix.AT_FDCWD, path.Join(store, name))
-			}
-		}
-		removeTree(unix.AT_FDCWD, store)
-	}
-}
-
-func names(dir int, folder string) (list []string) {
-	_ = sys.EachEntry(dir, folder, func(name string, _ uint8) bool { // what cannot be listed stays
-		list = append(list, strings.Clone(name))
-		return true
-	})
-	return list
-}
-
-// removeTree removes what it can. It works on handles, since a jail that still
-// runs could swap a folder for a link, and it opens read-only folders, which Go's
-// module cache is made of.
-func removeTree(dir int, name string) {
-	if !errors.Is(unix.Unlinkat(dir, name, 0), unix.EISDIR) {
-		return
-	}
-	folder, err := sys.Open(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(folder)
-	if unix.Chmod(sys.FDPath(folder), 0o700) == nil {
-		for _, entry := range names(folder, ".") {
-			removeTree(folder, entry)
-		}
-	}
-	_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 }

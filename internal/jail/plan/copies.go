@@ -67,6 +67,8 @@ func (c *copier) copy(at location, format tokenfile.Format, origin string, depth
 	}
 	if format == tokenfile.Git {
 		c.anchor(pathguard.GitConfig, route.Real, origin)
+	} else if format == tokenfile.Lines && len(route.Links) > 0 {
+		c.anchor(pathguard.LineTokens, route.Real, origin)
 	}
 	content, err := sys.ReadFile(unix.AT_FDCWD, route.Real, unix.RESOLVE_NO_SYMLINKS, maxSmallFile)
 	if err != nil {

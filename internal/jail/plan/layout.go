@@ -26,7 +26,7 @@ type layout struct {
 // the grants does not matter.
 func layOut(found findings) Jail {
 	l := layout{areas: map[string]pathguard.Zone{}}
-	l.Rules = pathguard.Spec{Anchors: found.anchors, Tops: found.tops}
+	l.Rules = pathguard.Spec{Anchors: found.anchors, Tops: found.tops, FoldsCase: found.foldsCase}
 
 	// Links are placed among the host's own folders. Caches and files then follow them.
 	grants := slices.Clone(found.grants)

@@ -75,8 +75,11 @@ type Plan struct {
 	Policy   []string
 	Warnings []string
 
-	host     *Host
-	identity Identity
+	host      *Host
+	workspace *Workspace
+	// These go into the history.
+	roots, policyFiles []string
+	repositoryTop      string
 }
 
 // Compile surveys the host and lays out the jail.
@@ -85,7 +88,9 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	if err := s.run(); err != nil {
 		return nil, err
 	}
-	p := &Plan{Policy: pol.Layers, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, identity: workspace.Identity}
+	p := &Plan{Policy: pol.Layers, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, workspace: workspace}
+	p.roots, p.repositoryTop = s.workspace.Roots(), s.repositoryTop
+	p.policyFiles = slices.DeleteFunc(pol.Files.Values(), func(file string) bool { return !workspace.Reaches(host, file) })
 	p.Jail = layOut(s.findings)
 	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)

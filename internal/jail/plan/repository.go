@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +13,7 @@ import (
 	"supervisor/internal/gitfile"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
+	"supervisor/internal/text"
 )
 
 const (
@@ -21,30 +25,37 @@ const (
 
 // addRepository adds what git needs in order to work in a root. Only from the
 // working directory does the search go upwards.
-func (s *survey) addRepository(root string, upwards bool) {
+func (s *survey) addRepository(root string, upwards bool) error {
 	if s.isBareRepository(root) {
-		s.guardRepository(root, root)
-		return
+		return s.guardRepository(root, root, root)
 	}
 	top := root
 	for !s.exists(top + "/.git") {
 		if top = path.Dir(top); !upwards || !s.mayGrant(top) {
-			return
+			return nil
 		}
 	}
-	own, common, ok := s.findGitFolders(top)
-	if !ok || (!s.workspace.holds(common) && !s.mayGrant(common)) {
-		return
+	// A jail can delete its own repository, and must not inherit the one around it.
+	if first := s.workspace.history.repositoryTop(); upwards && first != top && sys.Within(first, top) && !s.workspace.holds(top) {
+		s.warnings = append(s.warnings, "the repository at "+first+" is gone; to use the one around it, pass --add-dir "+text.ShellWord(top))
+		return nil
+	}
+	own, common, pointsBack := s.findGitFolders(top)
+	if !s.workspace.holds(common) {
+		if !pointsBack || !s.mayGrant(common) {
+			return nil
+		}
+		s.grantRoot(common, repositoryOrigin)
 	}
 	// Without the rest of the tree, "git commit -a" would record it as deleted.
 	if top != root {
 		s.grants = append(s.grants, grant{Area: pathguard.Area{Path: top, Zone: pathguard.ReadOnly, Origin: repositoryOrigin}})
 		s.addTop(top)
 	}
-	if !s.workspace.holds(common) {
-		s.grantRoot(common, repositoryOrigin)
+	if upwards {
+		s.repositoryTop = top
 	}
-	s.guardRepository(own, common)
+	return s.guardRepository(top, own, common)
 }
 
 // mayGrant reports whether a folder that nobody named may join the jail. As for
@@ -75,13 +86,14 @@ func (s *survey) findGitFolders(top string) (own, common string, ok bool) {
 		back, _ := s.readPointer(own+"/gitdir", "")
 		return own, common, back == top+"/.git" && path.Dir(own) == common+"/worktrees"
 	}
-	for _, entry := range readGitConfig(own + "/config") {
+	entries, _ := readGitConfig(own + "/config") // without them nothing points back
+	for _, entry := range entries {
 		if entry.Key() == "core.worktree" {
 			back, err := s.host.follow(pathguard.AbsoluteFrom(own, entry.Value))
 			ok = err == nil && back.Real == top
 		}
 	}
-	return own, own, ok || s.workspace.holds(own)
+	return own, own, ok
 }
 
 func (s *survey) readPointer(file, prefix string) (string, bool) {
@@ -97,20 +109,23 @@ func (s *survey) readPointer(file, prefix string) (string, bool) {
 	return route.Real, err == nil
 }
 
-// readGitConfig gives nothing for a file that git could not use either.
-func readGitConfig(file string) []gitfile.Entry {
-	data, _ := sys.ReadFile(unix.AT_FDCWD, file, 0, maxSmallFile)
-	entries, _ := gitfile.ParseConfig(data)
-	return entries
+// readGitConfig gives nothing for a file that is not there.
+func readGitConfig(file string) ([]gitfile.Entry, error) {
+	data, err := sys.ReadFile(unix.AT_FDCWD, file, 0, maxSmallFile)
+	if pathguard.IsAbsent(err) || errors.Is(err, sys.ErrNotRegular) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return gitfile.ParseConfig(data)
 }
 
 // guardRepository anchors the parts of a repository that their names do not give away.
-func (s *survey) guardRepository(own, common string) {
+// It fails on a config that it cannot read: an earlier jail may have made it so.
+func (s *survey) guardRepository(top, own, common string) error {
 	if !strings.HasSuffix(common, ".git") {
 		s.anchor(pathguard.GitDir, common, repositoryOrigin)
 	}
-	s.guardConfig(common+"/config", 0)
-	s.guardConfig(own+"/config.worktree", 0)
 
 	// Other work trees are absent from the jail, so "git worktree prune" and "git gc"
 	// would delete their records.
@@ -121,25 +136,73 @@ func (s *survey) guardRepository(own, common string) {
 		}
 		return true
 	})
+	return errors.Join(s.guardConfig(top, common+"/config", 0), s.guardConfig(top, own+"/config.worktree", 0), s.guardModules(own+"/modules", 0))
+}
+
+// guardModules finds the repositories of submodules, whose names may hold slashes.
+func (s *survey) guardModules(folder string, depth int) error {
+	const maxDepth = 32
+	var inside []string
+	isRepository := false
+	err := sys.EachEntry(unix.AT_FDCWD, folder, func(name string, kind uint8) bool {
+		if isRepository = isRepository || (name == "config" && kind != unix.DT_DIR); kind == unix.DT_DIR || kind == unix.DT_UNKNOWN {
+			inside = append(inside, folder+"/"+name)
+		}
+		return true
+	})
+	if pathguard.IsAbsent(err) || depth > maxDepth {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot list %s: %w; restore its permissions", folder, err)
+	}
+	if isRepository {
+		inside, err = []string{folder + "/modules"}, s.guardConfig(folder, folder+"/config", 0)
+	}
+	for _, next := range inside {
+		err = cmp.Or(err, s.guardModules(next, depth+1))
+	}
+	return err
 }
 
 // maxIncludeDepth is git's own limit.
 const maxIncludeDepth = 10
 
-// guardConfig treats the files that a config includes as part of it.
-func (s *survey) guardConfig(file string, depth int) {
+// guardConfig treats the files that a config includes as part of it, and holds the
+// work trees that it names. Git resolves a remote's path from top.
+func (s *survey) guardConfig(top, file string, depth int) error {
 	anchor := pathguard.Anchor{Path: path.Clean(file), Mark: pathguard.GitConfig, Origin: repositoryOrigin}
 	route, _ := s.host.follow(file) // a file that is missing now may not be planted either
 	if depth > 0 || len(route.Links) > 0 {
 		if depth > maxIncludeDepth || slices.Contains(s.anchors, anchor) {
-			return
+			return nil
 		}
 		s.anchor(anchor.Mark, file, anchor.Origin)
 	}
-	for _, entry := range readGitConfig(route.Real) {
-		if isInclude(entry) {
-			s.guardConfig(s.gitPath(path.Dir(file), entry.Value), depth+1)
+	entries, err := readGitConfig(route.Real)
+	if err != nil && (depth == 0 || s.workspace.holds(route.Real)) {
+		return fmt.Errorf("cannot read %s, and so cannot guard the files that it names: %w; mend it outside the jail", file, err)
+	}
+	for _, entry := range entries {
+		isLocal := entry.Value != "" && (!strings.Contains(entry.Value, ":") || path.IsAbs(entry.Value))
+		switch {
+		case isInclude(entry):
+			if err := s.guardConfig(top, s.gitPath(path.Dir(file), entry.Value), depth+1); err != nil {
+				return err
+			}
+		case entry.Key() == "core.worktree":
+			s.holdWorkTree(path.Dir(file), entry.Value)
+		case entry.Section == "remote" && (entry.Name == "url" || entry.Name == "pushurl") && isLocal:
+			s.holdWorkTree(top, entry.Value)
 		}
+	}
+	return nil
+}
+
+func (s *survey) holdWorkTree(from, written string) {
+	// The user's own bare repository is left as it is.
+	if route, _ := s.host.follow(pathguard.AbsoluteFrom(from, written)); s.workspace.holds(route.Real) &&
+		!strings.HasSuffix(route.Real, ".git") && !s.isBareRepository(route.Real) {
+		s.anchor(pathguard.WorkTree, route.Real, repositoryOrigin)
 	}
 }
 

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -32,9 +31,10 @@ type findings struct {
 	masks   []string // hidden folders that exist
 	aliases []alias
 	// standIns are aliases that give way to everything else.
-	standIns []alias
-	files    []File
-	tops     []string
+	standIns  []alias
+	files     []File
+	tops      []string
+	foldsCase bool
 }
 
 // An alias is a path that leads to a granted one through the host's link at via.
@@ -50,11 +50,12 @@ type survey struct {
 	workspace Workspace
 	policy    *policy.Policy
 
-	home         string   // the jail's, which is at the real path of the host's if it can be
-	realHomes    []string // what no grant may contain
-	hidden       []pathguard.Anchor
-	repositories []string // where git must skip secret files
-	warnings     []string
+	home          string   // the jail's, which is at the real path of the host's if it can be
+	realHomes     []string // what no grant may contain
+	hidden        []pathguard.Anchor
+	repositories  []string // where git must skip secret files
+	repositoryTop string   // of the working directory
+	warnings      []string
 }
 
 func newSurvey(host *Host, workspace *Workspace, pol *policy.Policy) *survey {
@@ -73,12 +74,16 @@ func (s *survey) run() error {
 	}
 	s.mark(pathguard.Hidden, s.policy.Hidden, "")
 	s.mark(pathguard.Protected, slices.Concat(s.policy.Protected, s.policy.Files), "")
+	for _, file := range s.workspace.history.policyFiles() {
+		s.anchor(pathguard.Protected, file, "an earlier --policy")
+	}
 	s.mark(pathguard.Expected, s.policy.Expected, "")
 	for i, r := range s.workspace.roots {
 		if err := s.addRoot(r, i == 0); err != nil {
 			return err
 		}
 	}
+	s.freeWorkTrees()
 	s.addOwnFolders()
 	if err := s.addReadable(pathguard.System, s.policy.System); err != nil {
 		return err
@@ -209,168 +214,12 @@ func (s *survey) addAliases(route pathguard.Route) {
 	}
 }
 
-// addWritable makes a root of each writable path of the policy that exists.
-func (s *survey) addWritable() error {
-	for _, entry := range s.policy.Writable {
-		at, ok := s.expand(entry.Value)
-		route, err := s.host.follow(at.onHost)
-		if !ok || pathguard.IsAbsent(err) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("%s: %s: %w; mend the path or remove the entry", entry.Origin, entry.Value, err)
-		}
-		if link, ok := s.workspace.linkInside(route); ok && !s.workspace.holds(route.Real) {
-			return fmt.Errorf("%s: %s leads through the link %s, which a jailed process could have made; write the real path",
-				entry.Origin, entry.Value, link)
-		}
-		s.workspace.roots = append(s.workspace.roots, root{Route: route, origin: entry.Origin})
-	}
-	return nil
-}
-
-func (s *survey) addRoot(r root, isWorkdir bool) error {
-	if home, ok := s.homeIn(r.Real); ok {
-		return fmt.Errorf("%s: %s holds the home folder %s, with its keys and start-up files; use a project's folder inside it",
-			r.origin, r.Real, home)
-	}
-	if isKernelPath(r.Real) {
-		return fmt.Errorf("%s: %s belongs to the kernel and cannot be a workspace; use an ordinary folder", r.origin, r.Real)
-	}
-	if anchor, ok := s.hiddenBy(r.Real); ok {
-		return fmt.Errorf("%s: %s is hidden by %s; use another folder", r.origin, r.Real, anchor.Origin)
-	}
-	s.addAliases(r.Route)
-	s.grantRoot(r.Real, r.origin)
-	if r.IsDir {
-		s.addTop(r.Real)
-		s.addRepository(r.Real, isWorkdir)
-	}
-	// A shell that came here through a link passes paths that go through it too.
-	if logical := s.host.folder("PWD"); isWorkdir && logical != "" {
-		if route, err := s.host.follow(logical); err == nil && route.Real == r.Real {
-			s.addAliases(route)
-		}
-	}
-	return nil
-}
-
-func (s *survey) grantRoot(resolved, origin string) {
-	area := pathguard.Area{Path: resolved, Zone: pathguard.Root, Origin: origin}
-	if len(s.policy.ReadOnly) > 0 {
-		area.Zone, area.Origin = pathguard.ReadOnly, s.policy.ReadOnly[0].Origin
-	}
-	s.grants = append(s.grants, grant{Area: area})
-	s.repositories = append(s.repositories, resolved)
-}
-
-// addTop applies the rules for the top of a root or of its repository.
-func (s *survey) addTop(top string) {
-	if slices.Contains(s.tops, top) {
-		return
-	}
-	s.tops = append(s.tops, top)
-	s.mark(pathguard.Hidden, s.policy.Hidden, top)
-	s.mark(pathguard.Expected, s.policy.Expected, top)
-	s.mark(pathguard.Protected, slices.DeleteFunc(slices.Clone(s.policy.Protected), func(entry policy.Entry) bool {
-		// Agents keep worktrees in their settings folders, and a bare repository needs its HEAD.
-		at := path.Join(top, entry.Value)
-		return entry.Preset && ((entry.Value == "HEAD" && s.isBareRepository(top)) ||
-			slices.ContainsFunc(s.workspace.roots, func(r root) bool {
-				return r.Real != at && sys.Within(r.Real, at) && s.exists(r.Real+"/.git")
-			}))
-	}), top)
-}
-
 func (s *survey) exists(absolute string) bool {
 	_, err := s.host.follow(absolute)
 	return err == nil
 }
 
 func (s *survey) runtimeFolder() string { return "/run/user/" + strconv.Itoa(s.workspace.Identity.UID) }
-
-func (s *survey) addOwnFolders() {
-	private := func(absolute, origin string, mode uint32) {
-		route, err := s.host.follow(absolute)
-		s.addAliases(route)
-		s.grants = append(s.grants, grant{Area: pathguard.Area{Path: route.Real, Zone: pathguard.Private, Origin: origin}, mode: mode, absent: err != nil})
-	}
-	s.grants = append(s.grants,
-		grant{Area: pathguard.Area{Path: "/dev", Zone: pathguard.Device}},
-		grant{Area: pathguard.Area{Path: SharedCaches, Zone: pathguard.Cache}},
-		grant{Area: pathguard.Area{Path: "/proc", Zone: pathguard.Proc}})
-	for _, entry := range s.policy.Private {
-		if at, ok := s.expand(entry.Value); ok {
-			private(at.inJail, entry.Origin, 0o1777)
-		}
-	}
-	private(s.home, "", 0o700)
-	private(s.runtimeFolder(), "", 0o700)
-}
-
-// addReadable skips what is missing, since one policy serves many machines.
-func (s *survey) addReadable(zone pathguard.Zone, list policy.List) error {
-	for _, entry := range list {
-		at, ok := s.expand(entry.Value)
-		if !ok {
-			continue
-		}
-		route, err := s.grantReadable(zone, at.onHost, entry.Origin)
-		if err != nil && !entry.Preset && !pathguard.IsAbsent(err) {
-			return fmt.Errorf("%s: %s: %w", entry.Origin, entry.Value, err)
-		}
-		if err == nil && at.inJail != at.onHost {
-			s.aliases = append(s.aliases, alias{Link{at.inJail, route.Real}, at.inJail})
-		}
-	}
-	return nil
-}
-
-func (s *survey) grantReadable(zone pathguard.Zone, absolute, origin string) (pathguard.Route, error) {
-	route, err := s.host.follow(absolute)
-	if err != nil {
-		return route, fmt.Errorf("%w; mend the path or remove the entry", err)
-	}
-	if s.workspace.holds(route.Real) {
-		s.addAliases(route)
-		return route, nil
-	}
-	if link, ok := s.workspace.linkInside(route); ok {
-		return route, fmt.Errorf("it leads through the link %s, which a jailed process could have made; write the real path", link)
-	}
-	if home, ok := s.homeIn(route.Real); ok && (zone != pathguard.System || route.Real == "/") {
-		return route, fmt.Errorf("it holds the home folder %s, with its keys; name the folders inside it that you need", home)
-	}
-	if sys.Within(route.Real, "/proc") || sys.Within(route.Real, "/dev") && !sys.Within(route.Real, "/dev/shm") {
-		return route, fmt.Errorf("the jail has a %s of its own; remove the entry", route.Real)
-	}
-	if _, hidden := s.hiddenBy(route.Real); !hidden {
-		s.addAliases(route)
-		s.grants = append(s.grants, grant{Area: pathguard.Area{Path: route.Real, Zone: zone, Origin: origin}})
-	}
-	return route, nil
-}
-
-func (s *survey) addCaches(list policy.List, overHost bool) {
-	for _, entry := range list {
-		at, ok := s.expand(entry.Value)
-		route, err := s.host.follow(at.onHost)
-		_, linked := s.workspace.linkInside(route)
-		_, hidden := s.hiddenBy(route.Real)
-		_, holdsHome := s.homeIn(route.Real)
-		if !ok || linked || hidden || holdsHome || isKernelPath(route.Real) || (err != nil && strings.Contains(entry.Value, "..")) {
-			continue
-		}
-		cache := grant{Area: pathguard.Area{Path: path.Clean(at.inJail), Zone: pathguard.Cache, Origin: entry.Origin}, absent: err != nil}
-		if !sys.Within(cache.Path, s.home) {
-			cache.Path = route.Real
-			s.addAliases(route)
-		}
-		if overHost && err == nil && route.IsDir {
-			cache.source = route.Real
-		}
-		s.grants = append(s.grants, cache)
-	}
-}
 
 // ownVariables are those that describe the jail, not the host.
 func (s *survey) ownVariables() []string {

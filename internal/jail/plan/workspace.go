@@ -19,6 +19,7 @@ type Identity struct{ UID, GID int }
 type Workspace struct {
 	Identity Identity
 	roots    []root // the working directory first
+	history  *history
 }
 
 type root struct {
@@ -45,19 +46,14 @@ func FindWorkspace(host *Host, workdir string, addDirs []string) (*Workspace, er
 	if workdir == "" {
 		workdir, origin = ".", "the working directory"
 	}
-	for _, dir := range slices.Concat([]string{workdir}, addDirs) {
+	named := slices.Concat([]string{workdir}, addDirs)
+	for _, dir := range named {
 		route, err := findFolder(host, dir)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", origin, dir, err)
 		}
 		w.roots = append(w.roots, root{Route: route, origin: origin})
 		origin = "--add-dir"
-	}
-	for i, added := range w.roots[1:] {
-		if link, ok := w.linkInside(added.Route); ok && !w.holdsBesides(added.Real, i+1) {
-			return nil, fmt.Errorf("--add-dir %s: it leads through the link %s, which a jailed process could have made; "+
-				"if you mean %s, pass that path", addDirs[i], link, added.Real)
-		}
 	}
 	// Root's files in another user's workspace would lock that user out.
 	var st unix.Stat_t
@@ -67,6 +63,15 @@ func FindWorkspace(host *Host, workdir string, addDirs []string) (*Workspace, er
 			w.Identity.GID = user.gid
 		} else if st.Gid == 0 {
 			w.Identity.GID = int(st.Uid)
+		}
+	}
+	w.history = newHistory(host, w.Dir(), w.Identity)
+	for i, r := range w.roots {
+		for _, link := range r.Links {
+			if around, ok := w.writableAround(link.Path); ok && !sys.Within(r.Real, around) && !w.holdsBesides(r.Real, i) {
+				return nil, fmt.Errorf("%s %s: it leads through the link %s, which a jailed process could have made; "+
+					"if you mean %s, pass that path", r.origin, named[i], link.Path, r.Real)
+			}
 		}
 	}
 	return w, nil
@@ -113,11 +118,21 @@ func (w *Workspace) holdsBesides(resolved string, skip int) bool {
 	return false
 }
 
-// linkInside returns a link on the route that lies in a root. The jail can point
-// such a link anywhere, so it must never decide what a later jail gets.
+// writableAround returns a root, of this jail or of an earlier one, that holds a path.
+func (w *Workspace) writableAround(resolved string) (string, bool) {
+	for _, r := range w.roots {
+		if sys.Within(resolved, r.Real) {
+			return r.Real, true
+		}
+	}
+	return w.history.rootAround(resolved)
+}
+
+// linkInside returns a link on the route that a jail could have made. It can point
+// such a link anywhere, so the link must never decide what a later jail gets.
 func (w *Workspace) linkInside(route pathguard.Route) (string, bool) {
 	for _, link := range route.Links {
-		if w.holds(link.Path) {
+		if around, ok := w.writableAround(link.Path); ok && (w.holds(link.Path) || !sys.Within(route.Real, around)) {
 			return link.Path, true
 		}
 	}

@@ -29,11 +29,11 @@ type Request struct {
 	Kill *struct{}
 }
 
-// Spawn starts a command.
+// Spawn starts a command in the working directory. It cannot name another: chdir is
+// a trapped call, and the broker may be unable to run while Go forks.
 type Spawn struct {
 	Args []string
 	Env  []string
-	Dir  string
 	// Terminal, if set, gives the command a terminal of the jail's own. A jail has at most one.
 	Terminal *Terminal
 	// Last ends the jail when the command exits.

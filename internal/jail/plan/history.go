@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
+)
+
+// Each folder that a jail could write has a store, out of every jail's reach:
+//
+//	~/.cache/supervisor/KEY/workspace       a link to the folder
+//	~/.cache/supervisor/KEY/repository      a link to the top of its first repository
+//	~/.cache/supervisor/KEY/policy-KEY      a link to a policy file in it
+//	~/.cache/supervisor/KEY/own/NAME        a cache with no host's copy beneath it
+//	~/.cache/supervisor/KEY/N/NAME/upper    what was added to a host's cache, in slot N
+//	~/.cache/supervisor/KEY/N/NAME/work     overlayfs's own
+const (
+	cacheFolder    = ".cache/supervisor"
+	workspaceLink  = "workspace"
+	repositoryLink = "repository"
+	policyLinks    = "policy-"
+)
+
+// history is what earlier jails have left in the stores. It only ever takes access
+// away, so that one jail cannot arrange for the next to get more.
+type history struct {
+	host     *Host
+	identity Identity
+	all      string // empty if the user has nowhere to keep stores
+	store    string
+	wasRoot  map[string]bool
+}
+
+func newHistory(host *Host, workdir string, identity Identity) *history {
+	h := &history{host: host, identity: identity, wasRoot: map[string]bool{}}
+	all := host.OwnPath(cacheFolder)
+	route, _ := host.follow(all) // it need not exist yet
+	// Root must not leave its folders, or follow links, in another user's home.
+	for above := route.Real; all != "" && above != "/"; above = path.Dir(above) {
+		if found, err := host.follow(above); err == nil {
+			if found.Owner == host.UID {
+				h.all = route.Real
+				h.store = h.storeOf(workdir)
+			}
+			break
+		}
+	}
+	return h
+}
+
+func keyOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:10])
+}
+
+func (h *history) storeOf(folder string) string {
+	return h.all + "/" + keyOf(folder+"\x00"+strconv.Itoa(h.identity.UID))
+}
+
+// target is empty for a link that is not there.
+func target(store, link string) string {
+	if store == "" {
+		return ""
+	}
+	found, _ := sys.Readlink(unix.AT_FDCWD, store+"/"+link)
+	return found
+}
+
+func (h *history) repositoryTop() string { return target(h.store, repositoryLink) }
+
+func (h *history) policyFiles() (files []string) {
+	for _, name := range names(unix.AT_FDCWD, h.store) {
+		if strings.HasPrefix(name, policyLinks) {
+			files = append(files, target(h.store, name))
+		}
+	}
+	return files
+}
+
+// rootAround returns an earlier jail's root that holds a path.
+func (h *history) rootAround(resolved string) (string, bool) {
+	for folder := path.Dir(resolved); folder != "/" && h.all != ""; folder = path.Dir(folder) {
+		wasRoot, known := h.wasRoot[folder]
+		if !known {
+			wasRoot = target(h.storeOf(folder), workspaceLink) != ""
+			h.wasRoot[folder] = wasRoot
+		}
+		if wasRoot {
+			return folder, true
+		}
+	}
+	return "", false
+}
+
+// record notes a jail that is about to start, and returns the working directory's store.
+// A link that exists is right already, and one that cannot be made is no reason to stop.
+func (h *history) record(roots []string, repositoryTop string, policyFiles []string) (string, bool) {
+	if h.all == "" {
+		return "", false
+	}
+	isNew := false
+	for _, root := range roots {
+		if store := h.storeOf(root); target(store, workspaceLink) == "" {
+			if makeAll(store) != nil {
+				return "", false
+			}
+			_ = unix.Symlink(root, store+"/"+workspaceLink)
+			isNew = true
+		}
+	}
+	if first := h.repositoryTop(); repositoryTop != "" && first == "" {
+		_ = unix.Symlink(repositoryTop, h.store+"/"+repositoryLink)
+	}
+	for _, file := range policyFiles {
+		_ = unix.Symlink(file, h.store+"/"+policyLinks+keyOf(file))
+	}
+	if isNew {
+		go pruneStores(h.all)
+	}
+	return h.store, true
+}
+
+func makeAll(folder string) error {
+	err := unix.Mkdir(folder, 0o700)
+	if errors.Is(err, unix.ENOENT) && makeAll(path.Dir(folder)) == nil {
+		err = unix.Mkdir(folder, 0o700)
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+// pruneStores removes the stores of workspaces that are gone. The link goes last,
+// so that a later start finishes what an early exit cut short.
+func pruneStores(all string) {
+	for _, key := range names(unix.AT_FDCWD, all) {
+		store := path.Join(all, key)
+		var st unix.Stat_t
+		if link := path.Join(store, workspaceLink); unix.Lstat(link, &st) != nil || !errors.Is(unix.Stat(link, &st), unix.ENOENT) {
+			continue
+		}
+		for _, name := range names(unix.AT_FDCWD, store) {
+			if name != workspaceLink {
+				removeTree(unix.AT_FDCWD, path.Join(store, name))
+			}
+		}
+		removeTree(unix.AT_FDCWD, store)
+	}
+}
+
+func names(dir int, folder string) (list []string) {
+	_ = sys.EachEntry(dir, folder, func(name string, _ uint8) bool { // what cannot be listed stays
+		list = append(list, strings.Clone(name))
+		return true
+	})
+	return list
+}
+
+// removeTree removes what it can. It works on handles, since a jail that still
+// runs could swap a folder for a link, and it opens read-only folders, which Go's
+// module cache is made of.
+func removeTree(dir int, name string) {
+	if !errors.Is(unix.Unlinkat(dir, name, 0), unix.EISDIR) {
+		return
+	}
+	folder, err := sys.Open(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(folder)
+	if unix.Chmod(sys.FDPath(folder), 0o700) == nil {
+		for _, entry := range names(folder, ".") {
+			removeTree(folder, entry)
+		}
+	}
+	_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+}
