@@ -24,6 +24,9 @@ func below(w, limit uint64) uint64 { return (w - ones*limit) &^ w & highs }
 
 func equal(w, b uint64) uint64 { return below(w^(ones*b), 1) }
 
+// special marks the bytes that cannot stand for themselves in a string.
+func special(w uint64) uint64 { return below(w, ' ') | equal(w, '"') | equal(w, '\\') }
+
 var (
 	// shortEscape maps a byte to the letter after its backslash, and unescaped maps back.
 	shortEscape = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
@@ -41,7 +44,7 @@ func Append(out []byte, text string) []byte {
 		if i+word <= len(in) {
 			w := binary.LittleEndian.Uint64(in[i:])
 			out = binary.LittleEndian.AppendUint64(out, w)
-			marks := below(w, ' ') | equal(w, '"') | equal(w, '\\')
+			marks := special(w)
 			if marks == 0 {
 				i += word
 				continue
@@ -63,18 +66,19 @@ func Append(out []byte, text string) []byte {
 	return append(out, '"')
 }
 
-// Unquote returns the text of a JSON string, or false if that is not valid Unicode.
-//
-// Precondition: quoted is a well-formed string, with its quotes.
-func Unquote(quoted []byte) (string, bool) {
-	in := quoted[1 : len(quoted)-1]
+// Read returns the text of the JSON string that data starts with, and the size of that
+// string. The size is 0 if it is malformed or not valid Unicode.
+func Read(data []byte) (text string, size int) {
+	if len(data) == 0 || data[0] != '"' {
+		return "", 0
+	}
+	in := data[1:]
 	out := make([]byte, len(in)) // no escape is shorter than what it stands for
-	n := 0
-	for i := 0; i < len(in); {
+	for i, n := 0, 0; i < len(in); {
 		if i+word <= len(in) {
 			w := binary.LittleEndian.Uint64(in[i:])
 			binary.LittleEndian.PutUint64(out[n:], w)
-			marks := equal(w, '\\')
+			marks := special(w)
 			if marks == 0 {
 				i, n = i+word, n+word
 				continue
@@ -82,38 +86,47 @@ func Unquote(quoted []byte) (string, bool) {
 			plain := bits.TrailingZeros64(marks) / 8
 			i, n = i+plain, n+plain
 		}
-		switch {
-		case in[i] != '\\':
-			out[n] = in[i]
-			i, n = i+1, n+1
-		case in[i+1] != 'u':
+		switch b := in[i]; {
+		case b == '\\' && i+1 < len(in) && unescaped[in[i+1]] != 0:
 			out[n] = unescaped[in[i+1]]
 			i, n = i+2, n+1
-		default:
+		case b == '\\':
 			r, size := escapedRune(in[i:])
 			if size == 0 {
-				return "", false
+				return "", 0
 			}
 			i, n = i+size, n+utf8.EncodeRune(out[n:], r)
+		case b == '"' && utf8.Valid(in[:i]):
+			return unsafe.String(unsafe.SliceData(out), n), i + len(`""`)
+		case b == '"', b < ' ':
+			return "", 0
+		default:
+			out[n] = b
+			i, n = i+1, n+1
 		}
 	}
-	return unsafe.String(unsafe.SliceData(out), n), utf8.Valid(in)
+	return "", 0
 }
 
-// escapedRune reads \uXXXX, or a surrogate pair of them. Half a pair has size 0.
+// escapedRune reads \uXXXX, or a surrogate pair of them. Anything else has size 0.
 func escapedRune(in []byte) (r rune, size int) {
 	const single = len(`\u0000`)
 	unit := func(escape []byte) rune {
-		value, _ := strconv.ParseUint(string(escape[2:single]), 16, 16) // it is well-formed
-		return rune(value)
+		if len(escape) >= single && escape[0] == '\\' && escape[1] == 'u' {
+			if value, err := strconv.ParseUint(string(escape[2:single]), 16, 16); err == nil {
+				return rune(value)
+			}
+		}
+		return -1
 	}
-	if r = unit(in); !utf16.IsSurrogate(r) {
+	switch r = unit(in); {
+	case r < 0:
+		return 0, 0
+	case !utf16.IsSurrogate(r):
 		return r, single
 	}
-	if len(in) >= 2*single && in[single] == '\\' && in[single+1] == 'u' {
-		if r = utf16.DecodeRune(r, unit(in[single:])); r != utf8.RuneError {
-			return r, 2 * single
-		}
+	if r = utf16.DecodeRune(r, unit(in[single:])); r == utf8.RuneError {
+		return 0, 0
 	}
-	return 0, 0
+	return r, 2 * single
 }

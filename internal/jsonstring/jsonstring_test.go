@@ -21,18 +21,16 @@ func FuzzAppend(f *testing.F) {
 	})
 }
 
-func FuzzUnquote(f *testing.F) {
-	for _, seed := range []string{"", `plain text of several words\n`, `\"\\\/\b\f\n\r\t\u0000\u00e9]`, `\ud83d\ude00 and more`, `\ud83d`, `\ude00\ud83d`, `\ud83d\n1234`, "\xff"} {
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{"", `plain text of several words\n`, `\"\\\/\b\f\n\r\t\u0000\u00e9]`, `\ud83d\ude00 and more`, `\ud83d`, `a", "b`, `\u12`, `\x`, `\`, "\n", `\ude00\ud83d`, `\ud83d\n1234`, "\xff"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, inside string) {
-		quoted := jsontext.Value(`"` + inside + `"`)
-		if !quoted.IsValid(jsontext.AllowInvalidUTF8(true)) {
-			t.Skip()
-		}
-		want, err := jsontext.AppendUnquote(nil, quoted)
-		if got, ok := Unquote(quoted); ok != (err == nil) || ok && got != string(want) {
-			t.Fatalf("%s gave %q, %v; want %q, %v", quoted, got, ok, want, err)
+		data := `"` + inside + `"`
+		quoted, err := jsontext.NewDecoder(strings.NewReader(data)).ReadValue()
+		want, _ := jsontext.AppendUnquote(nil, quoted)
+		if got, size := Read([]byte(data)); size != len(quoted) || got != string(want) {
+			t.Fatalf("%s gave %q, %d; want %q, %v", data, got, size, want, err)
 		}
 	})
 }

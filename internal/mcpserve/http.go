@@ -26,7 +26,8 @@ func (s *Server) ServeListener(ctx context.Context, l *Listener) error {
 	handler := &httpHandler{
 		server: s, token: l.token, running: make(slots, maxRunning),
 		// The server never speaks first, so a stream for that would only hold a connection.
-		next: server.NewStreamableHTTPServer(s.mcp, server.WithStreamableHTTPLogger(slog.New(quiet)), server.WithDisableStreaming(true)),
+		next: server.NewStreamableHTTPServer(s.mcp, server.WithStreamableHTTPLogger(slog.New(quiet)), server.WithDisableStreaming(true),
+			server.WithSessionIdleTTL(time.Hour)),
 	}
 	web := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"supervisor/internal/jsonstring"
 	"supervisor/internal/tools"
 )
 
@@ -39,17 +40,12 @@ func tooLarge(what string, limit int) *fault {
 	return &fault{mcp.INVALID_REQUEST, fmt.Sprintf("%s may hold at most %d MiB; send less at once", what, limit>>20)}
 }
 
-// scan reads a message in one pass. With a fault, it still has the id if that came before it.
+// scan reads a message, and passes over its bulk only once. With a fault, it still has the id if that came before it.
 func scan(line []byte) (message, *fault) {
-	// Bad text and repeated names are refused later, where the answer can say which argument it is.
-	s := scanner{line: line, decoder: jsontext.NewDecoder(bytes.NewBuffer(line),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))}
-	isObject := s.decoder.PeekKind() == '{'
-	err := s.members(s.envelopeMember)
-	if err == nil {
-		if _, after := s.decoder.ReadToken(); !errors.Is(after, io.EOF) {
-			err = errors.New("more follows the first value")
-		}
+	s := scanner{line: line}
+	isObject, err := s.pass()
+	for errors.Is(err, errShortened) {
+		isObject, err = s.pass()
 	}
 	switch {
 	case err != nil:
@@ -59,7 +55,7 @@ func scan(line []byte) (message, *fault) {
 	}
 	s.envelope = line
 	if s.method == mcp.MethodToolsCall && s.argumentsEnd > 0 {
-		s.envelope = slices.Concat(line[:s.argumentsStart], []byte("{}"), line[s.argumentsEnd:])
+		s.envelope = slices.Concat(s.line[:s.argumentsStart], []byte("{}"), s.line[s.argumentsEnd:])
 	}
 	if len(s.envelope) > maxEnvelope {
 		return s.message, tooLarge("apart from a tool's arguments, a message", maxEnvelope)
@@ -71,7 +67,31 @@ type scanner struct {
 	message
 	line                         []byte
 	decoder                      *jsontext.Decoder
-	argumentsStart, argumentsEnd int64
+	argumentsStart, argumentsEnd int
+	// long holds the text of the strings that have been cut from the line, by where each was.
+	long     map[int]string
+	attempts int
+}
+
+var errShortened = errors.New("the line has been shortened, and needs another pass")
+
+func (s *scanner) pass() (isObject bool, err error) {
+	// Bad text and repeated names are refused later, where the answer can say which argument it is.
+	s.decoder = jsontext.NewDecoder(bytes.NewBuffer(s.line), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	isObject = s.decoder.PeekKind() == '{'
+	if err := s.members(s.envelopeMember); err != nil {
+		return isObject, err
+	}
+	if _, err := s.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return isObject, errors.New("more follows the first value")
+	}
+	return isObject, nil
+}
+
+// offsetOf returns where the member's value starts, given its first byte.
+func (s *scanner) offsetOf(first byte) int {
+	afterName := int(s.decoder.InputOffset())
+	return afterName + bytes.IndexByte(s.line[afterName:], first)
 }
 
 // members calls visit, which must read one value, for each member of the next
@@ -120,23 +140,48 @@ func (s *scanner) parameter(name string) (err error) {
 	case name == "requestId":
 		s.cancels, err = s.value()
 	case name == "arguments" && s.decoder.PeekKind() == '{':
-		afterName := s.decoder.InputOffset()
-		s.argumentsStart = afterName + int64(bytes.IndexByte(s.line[afterName:], '{'))
-		s.arguments = nil
+		s.argumentsStart, s.arguments = s.offsetOf('{'), nil
 		err = s.members(s.argument)
-		s.argumentsEnd = s.decoder.InputOffset()
+		s.argumentsEnd = int(s.decoder.InputOffset())
 	default:
 		err = s.decoder.SkipValue()
 	}
 	return err
 }
 
-func (s *scanner) argument(name string) error {
-	value, err := s.value()
-	if len(s.arguments) < maxArguments {
-		s.arguments = append(s.arguments, tools.Argument{Name: name, Value: value})
+func (s *scanner) argument(name string) (err error) {
+	argument := tools.Argument{Name: name}
+	if s.decoder.PeekKind() == '"' {
+		at := s.offsetOf('"')
+		if argument.Text = s.long[at]; argument.Text == "" && s.cutLongString(at) {
+			return errShortened
+		}
+	}
+	if argument.Value, err = s.value(); len(s.arguments) < maxArguments {
+		s.arguments = append(s.arguments, argument)
 	}
 	return err
+}
+
+// cutLongString checks and decodes a long string at once, and leaves an empty one in the line.
+func (s *scanner) cutLongString(at int) bool {
+	const short, maxAttempts = 2 << 10, 2 // each attempt may cost as much as the whole line
+	if len(s.line)-at <= short || s.attempts == maxAttempts {
+		return false
+	}
+	if _, size := jsonstring.Read(s.line[at : at+short]); size > 0 {
+		return false
+	}
+	s.attempts++
+	text, size := jsonstring.Read(s.line[at:])
+	if size == 0 {
+		return false
+	}
+	if s.long == nil {
+		s.long = map[int]string{}
+	}
+	s.long[at], s.line = text, slices.Concat(s.line[:at], []byte(`""`), s.line[at+size:])
+	return true
 }
 
 func unquote(value jsontext.Value) string {

@@ -25,7 +25,26 @@ func TestScanLiftsTheArguments(t *testing.T) {
 	}
 }
 
+func TestScanKeepsEveryLongString(t *testing.T) {
+	texts := []string{strings.Repeat("a\"\n", 2000), "short", strings.Repeat("é", 2000), "", strings.Repeat("c", 3000)}
+	line := `{"method":"tools/call","params":{"arguments":{"n":1`
+	for _, text := range texts {
+		quoted, _ := json.Marshal(text)
+		line += `,"s": ` + string(quoted)
+	}
+	m, f := scan([]byte(line + `}},"id":7}`))
+	if f != nil || string(m.envelope) != `{"method":"tools/call","params":{"arguments":{}},"id":7}` {
+		t.Fatalf("got %s, %v", m.envelope, f)
+	}
+	for i, want := range texts {
+		if a := m.arguments[i+1]; a.Text+unquote(a.Value) != want {
+			t.Errorf("string %d differs", i)
+		}
+	}
+}
+
 func FuzzScan(f *testing.F) {
+	f.Add([]byte(`{"method":"tools/call","params":{"arguments":{"a":"` + strings.Repeat(`\u00e9\n`, 300) + `","b":"x"}}}`))
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"bash","arguments":{"command":"a\n\ud83d"}}}`))
 	f.Add([]byte(`{"method":"notifications/cancelled","params":{"requestId":"x","arguments":[]},"id":"a"} `))
 	f.Add([]byte(`[{"id":-0.5e1},`))

@@ -19,6 +19,8 @@ import (
 type Argument struct {
 	Name  string
 	Value jsontext.Value
+	// Text, unless it is empty, is a string that has been decoded already. Value is then only a stand-in.
+	Text string
 }
 
 // Arguments are the arguments of a call, as the client sent them.
@@ -29,7 +31,7 @@ type parameter struct {
 	name, alias string
 	required    bool
 	schema      property
-	store       func(jsontext.Value) error
+	store       func(Argument) error
 }
 
 // property is a parameter's JSON Schema.
@@ -54,8 +56,8 @@ func (p parameter) or(alias string) parameter {
 // then adds a check of the stored value.
 func (p parameter) then(check func() error) parameter {
 	store := p.store
-	p.store = func(value jsontext.Value) error {
-		if err := store(value); err != nil {
+	p.store = func(a Argument) error {
+		if err := store(a); err != nil {
 			return err
 		}
 		return check()
@@ -63,17 +65,23 @@ func (p parameter) then(check func() error) parameter {
 	return p
 }
 
-func wrongType(wanted string, value jsontext.Value) error {
-	return fmt.Errorf("must be %s, not %.40s", wanted, string(value[:min(len(value), 160)]))
+func wrongType(wanted string, a Argument) error {
+	if a.Text != "" {
+		return fmt.Errorf("must be %s, not a string", wanted)
+	}
+	return fmt.Errorf("must be %s, not %.40s", wanted, []byte(a.Value))
 }
 
 func stringParameter(name string, field *string, help string) parameter {
-	return parameter{name: name, schema: property{Type: "string", Description: help}, store: func(value jsontext.Value) error {
-		if value.Kind() != '"' {
-			return wrongType("a string", value)
+	return parameter{name: name, schema: property{Type: "string", Description: help}, store: func(a Argument) error {
+		if a.Value.Kind() != '"' {
+			return wrongType("a string", a)
 		}
-		var valid bool
-		if *field, valid = jsonstring.Unquote(value); !valid {
+		if *field = a.Text; a.Text != "" {
+			return nil
+		}
+		var size int
+		if *field, size = jsonstring.Read(a.Value); size == 0 {
 			return errors.New("is not valid Unicode; write other bytes with a command such as printf")
 		}
 		return nil
@@ -104,12 +112,12 @@ func integerParameter(name string, low, high int64, set func(int64), help string
 	if high != unbounded {
 		schema.Maximum, bounds = &high, bounds+" and at most "+strconv.FormatInt(high, 10)
 	}
-	return parameter{name: name, schema: schema, store: func(value jsontext.Value) error {
+	return parameter{name: name, schema: schema, store: func(a Argument) error {
 		const exact = 1 << 53
-		number, err := strconv.ParseFloat(string(value[:min(len(value), 64)]), 64)
-		if err != nil || len(value) > 64 || number != math.Trunc(number) || math.Abs(number) > exact ||
+		number, err := strconv.ParseFloat(string(a.Value), 64)
+		if err != nil || number != math.Trunc(number) || math.Abs(number) > exact ||
 			low != -unbounded && number < float64(low) || high != unbounded && number > float64(high) {
-			return wrongType(bounds, value)
+			return wrongType(bounds, a)
 		}
 		set(int64(number))
 		return nil
@@ -117,11 +125,11 @@ func integerParameter(name string, low, high int64, set func(int64), help string
 }
 
 func booleanParameter(name string, set func(bool), help string) parameter {
-	return parameter{name: name, schema: property{Type: "boolean", Description: help}, store: func(value jsontext.Value) error {
-		if kind := value.Kind(); kind != 't' && kind != 'f' {
-			return wrongType("true or false", value)
+	return parameter{name: name, schema: property{Type: "boolean", Description: help}, store: func(a Argument) error {
+		if kind := a.Value.Kind(); kind != 't' && kind != 'f' {
+			return wrongType("true or false", a)
 		}
-		set(value.Kind() == 't')
+		set(a.Value.Kind() == 't')
 		return nil
 	}}
 }
@@ -145,7 +153,7 @@ func bind(arguments Arguments, parameters []parameter) error {
 			return fmt.Errorf("%s is given twice; keep one", parameters[i].name)
 		}
 		given[i] = true
-		if err := parameters[i].store(argument.Value); err != nil {
+		if err := parameters[i].store(argument); err != nil {
 			return fmt.Errorf("%s %w", argument.Name, err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 func arguments(pairs ...string) (out Arguments) {
 	for i := 0; i < len(pairs); i += 2 {
-		out = append(out, Argument{pairs[i], jsontext.Value(pairs[i+1])})
+		out = append(out, Argument{Name: pairs[i], Value: jsontext.Value(pairs[i+1])})
 	}
 	return out
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -20,7 +21,10 @@ const (
 	writeWalls = " Secret files (.env), git hooks, agent and editor settings and paths outside the workspace are refused."
 )
 
-var errNoResult = errors.New("the jail's init sent the result of another tool; ask the user to install both programs from one build")
+var (
+	errNoResult = errors.New("the jail's init sent the result of another tool; ask the user to install both programs from one build")
+	errSlow     = errors.New("the call took more than a minute; try again with a narrower path, pattern or range")
+)
 
 func fileTools() []tool {
 	return []tool{{
@@ -56,6 +60,8 @@ func fileParameter(name string, field *string) parameter {
 
 // runFileTool returns the part of the jail's answer that pick chooses.
 func runFileTool[T any](ctx context.Context, call *session.Call, tool *wire.Tool, pick func(*wire.ToolResult) *T) (*T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errSlow)
+	defer cancel()
 	answer, err := call.File(ctx, tool)
 	if err != nil {
 		return nil, err

@@ -3,8 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -12,10 +10,6 @@ import (
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/session"
 )
-
-const searchTimeout = time.Minute
-
-var errSlowSearch = errors.New("the search took more than a minute; try again with a narrower path or pattern")
 
 func searchTools() []tool {
 	return []tool{{
@@ -55,8 +49,6 @@ func (r *grepRequest) parameters() []parameter {
 func (r *grepRequest) target() session.Target { return session.Target{Name: cmp.Or(r.Path, ".")} }
 
 func (r *grepRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, errSlowSearch)
-	defer cancel()
 	out, err := runFileTool(ctx, call, &wire.Tool{Grep: (*filetools.GrepArgs)(r)}, func(a *wire.ToolResult) *filetools.GrepResult { return a.Grep })
 	if err != nil {
 		return nil, err
@@ -81,8 +73,6 @@ func (r *globRequest) target() session.Target {
 }
 
 func (r *globRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, errSlowSearch)
-	defer cancel()
 	out, err := runFileTool(ctx, call, &wire.Tool{Glob: (*filetools.GlobArgs)(r)}, func(a *wire.ToolResult) *filetools.GlobResult { return a.Glob })
 	if err != nil {
 		return nil, err

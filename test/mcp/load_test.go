@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,17 +13,25 @@ import (
 	"supervisor/test/mcp/client"
 )
 
-// descriptors counts a process's open files. Its folder's size says so since Linux 6.2,
-// and only root may list the folder of a process that is not dumpable.
-func descriptors(pid int) int {
-	folder := fmt.Sprintf("/proc/%d/fd", pid)
-	if entries, err := os.ReadDir(folder); err == nil {
-		return len(entries)
+// usage is what a process holds.
+type usage struct {
+	kib, descriptors int
+	// cached counts the handles on folders and processes, of which each broker thread keeps a few.
+	cached int
+}
+
+// usageOf finds descriptors only for root: neither the server nor its init is dumpable.
+func usageOf(pid int) usage {
+	u := usage{kib: client.Status(pid, "VmRSS")}
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+	for _, link := range links {
+		if target, _ := os.Readlink(link); strings.HasSuffix(target, "/work") || strings.HasPrefix(target, "/proc/") {
+			u.cached++
+		} else {
+			u.descriptors++
+		}
 	}
-	if info, err := os.Stat(folder); err == nil {
-		return int(info.Size())
-	}
-	return 0
+	return u
 }
 
 func (s *server) mixedCall(n int) {
@@ -69,7 +78,6 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 	}
 	s := h.serve()
 	pids := map[string]int{"server": s.Cmd.Process.Pid, "init": s.initPID()}
-	type usage struct{ kib, descriptors int }
 	run := func(calls int64) map[string]usage {
 		var next atomic.Int64
 		var clients sync.WaitGroup
@@ -84,7 +92,7 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 		h.eventually("init has no child, dead or alive", func() bool { return len(client.Children(s.initPID())) == 0 })
 		used := map[string]usage{}
 		for name, pid := range pids {
-			used[name] = usage{client.Status(pid, "VmRSS"), descriptors(pid)}
+			used[name] = usageOf(pid)
 		}
 		return used
 	}
@@ -98,8 +106,9 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 	}
 	before, after := run(2000), run(10_000)
 	t.Logf("before %v, after %v", before, after)
+	const maxCached = 64 * 2 * 6 // commands at once, threads for each, handles for each
 	for name := range pids {
-		if after[name].kib > before[name].kib+24<<10 || after[name].descriptors > before[name].descriptors+16 {
+		if after[name].kib > before[name].kib+16<<10 || after[name].descriptors > before[name].descriptors+4 || after[name].cached > maxCached {
 			t.Errorf("%s grew from %+v to %+v", name, before[name], after[name])
 		}
 	}
