@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/cli"
+	"supervisor/internal/heap"
 	"supervisor/internal/mcpserve"
 	"supervisor/internal/session"
 	"supervisor/internal/tools"
@@ -27,7 +29,9 @@ func run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	tuneRuntime()
+	// Threads that wait on standard input and on the jail's socket hold a processor each.
+	runtime.GOMAXPROCS(min(runtime.NumCPU(), 8) + 2)
+	heap.Tune()
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	// A client that is gone must show as a failed write, so that the log gets its last record.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -75,6 +76,7 @@ func (j *Jail) listen(refused Refused) error {
 			refused(event.Call, event.Refused)
 		default:
 			j.deliver(reply{event, descriptors})
+			runtime.Gosched() // the caller goes on in this thread, which is awake
 		}
 	}
 }

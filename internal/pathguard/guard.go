@@ -34,13 +34,14 @@ type Guard struct {
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
 
-	staging sync.RWMutex // held for reading while a file has a staging name
+	replaced chan int     // handles; see holdReplaced
+	staging  sync.RWMutex // held for reading while a file has a staging name
 }
 
 // New returns a guard for the rules in spec. It calls announce for a refusal
 // that no operation can return, because it comes after the file was closed.
 func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
-	g := &Guard{spec: spec, announce: announce}
+	g := &Guard{spec: spec, announce: announce, replaced: make(chan int, 8)}
 	g.rules.Store(NewRules(spec))
 	for _, handle := range []struct {
 		fd   *int

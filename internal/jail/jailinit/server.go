@@ -30,6 +30,7 @@ type server struct {
 	ending  sync.Once
 
 	forking  atomic.Bool
+	turn     chan struct{} // gives the socket to a goroutine that has finished its tool
 	children chan struct{} // tells the reaper that there may be one again
 
 	// mu is held across a fork, so that the reaper knows each child before it can exit.
@@ -44,7 +45,7 @@ type server struct {
 
 func serve(conn *connection, jail *plan.Jail) (err error) {
 	s := &server{
-		conn: conn, terminal: -1, children: make(chan struct{}, 1),
+		conn: conn, terminal: -1, children: make(chan struct{}, 1), turn: make(chan struct{}),
 		calls: map[uint64]*command{}, running: map[int]*command{}, cancels: map[uint64]context.CancelFunc{},
 	}
 	if jail.Rules.AsRoot {
@@ -69,15 +70,39 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	}
 	s.tools = filetools.New(pathguard.Own{Guard: s.guard}, jail.Home)
 	go s.reap()
+	s.receive()
+	select {} // this thread stays, since the parent-death signal is its own
+}
+
+// receive handles requests until one is a file tool. It runs that itself, which
+// spares the call a wait for another thread, and passes the socket on meanwhile.
+func (s *server) receive() {
 	for {
-		request, descriptors, err := conn.Receive()
+		request, descriptors, err := s.conn.Receive()
 		if errors.Is(err, io.EOF) {
 			s.end(nil) // the supervisor is done or dead
 		} else if err != nil {
-			return err
+			s.fail(err)
 		}
-		s.handle(request, descriptors)
-		sys.CloseAll(descriptors)
+		if request.Tool == nil {
+			s.handle(request, descriptors)
+			sys.CloseAll(descriptors)
+			continue
+		}
+		ctx := s.beginTool(request.Call)
+		select {
+		case s.turn <- struct{}{}:
+		default:
+			go s.receiveInTurn()
+		}
+		s.finishTool(ctx, request.Call, request.Tool)
+		return
+	}
+}
+
+func (s *server) receiveInTurn() {
+	for s.receive(); ; s.receive() {
+		<-s.turn
 	}
 }
 
@@ -87,8 +112,6 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 	switch c, cancel := s.calls[request.Call], s.cancels[request.Call]; {
 	case request.Spawn != nil:
 		s.spawn(request.Call, request.Spawn, descriptors)
-	case request.Tool != nil:
-		s.startTool(request.Call, request.Tool)
 	case request.Kill != nil && cancel != nil:
 		cancel()
 	case c == nil: // it has just ended

@@ -3,10 +3,12 @@ package jailinit
 import (
 	"os"
 	"os/signal"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/broker"
+	"supervisor/internal/jail/wire"
 	"supervisor/internal/sys"
 )
 
@@ -40,5 +42,8 @@ func shield() error {
 	if _, err := sys.SwapAction(broker.InterruptSignal, &interrupt); err != nil {
 		return err
 	}
+	// It would otherwise show in ps under the last part of a path in /proc.
+	name := []byte(wire.InitName + "\x00")
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0) // any name is valid
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }

@@ -3,6 +3,7 @@ package jailinit
 import (
 	"errors"
 	"fmt"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -52,13 +53,13 @@ func openSlave(master int, t *wire.Terminal) (int, error) {
 // setForeground moves a stopped command to the front or the back, and continues it.
 // At the back, its next use of the terminal stops it, which tells the supervisor
 // that it wants the keyboard.
-//
-// Precondition: the goroutine is locked to its thread.
 func (s *server) setForeground(c *command, front bool) {
 	group := 1
 	if front {
 		group = c.pid
 	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	defer sys.BlockSignal(unix.SIGTTOU)()
 	_ = unix.IoctlSetPointerInt(s.terminal, unix.TIOCSPGRP, group) // the command may be gone
 	c.signal(wire.Signal{Number: unix.SIGCONT, Group: true})

@@ -4,25 +4,32 @@ import (
 	"context"
 	"errors"
 
+	"supervisor/internal/heap"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
 
-// startTool runs a file tool beside the request loop. Precondition: the mutex is held.
-func (s *server) startTool(call uint64, tool *wire.Tool) {
+// beginTool makes a tool call ready to be cancelled.
+func (s *server) beginTool(call uint64) context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.cancels[call] = cancel
-	go func() {
-		s.guard.Settle()
-		result, descriptors := s.runTool(ctx, tool)
-		s.send(&wire.Event{Call: call, Tool: result}, descriptors...)
-		sys.CloseAll(descriptors)
-		cancel()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.cancels, call)
-	}()
+	return ctx
+}
+
+func (s *server) finishTool(ctx context.Context, call uint64, tool *wire.Tool) {
+	s.guard.Settle()
+	result, descriptors := s.runTool(ctx, tool)
+	s.send(&wire.Event{Call: call, Tool: result}, descriptors...)
+	sys.CloseAll(descriptors)
+	s.guard.DropReplaced()
+	heap.Tune()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancels[call]()
+	delete(s.cancels, call)
 }
 
 func (s *server) runTool(ctx context.Context, tool *wire.Tool) (result *wire.ToolResult, descriptors []int) {

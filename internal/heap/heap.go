@@ -1,16 +1,16 @@
-package main
+// Package heap suits Go's collector to a process that mostly waits, and then moves large strings.
+package heap
 
 import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"time"
 )
 
-// tuneRuntime suits Go's runtime to a process that mostly waits, and then moves large strings.
-func tuneRuntime() {
-	// Threads that wait on standard input and on the jail's socket hold a processor each.
-	runtime.GOMAXPROCS(min(runtime.NumCPU(), 8) + 2)
+// Tune makes collections rare during a burst of calls, and returns the memory after it.
+var Tune = sync.OnceFunc(func() {
 	go func() {
 		// Never touched, so it takes no memory. Without it the heap is so small that
 		// every large call would start a collection.
@@ -26,7 +26,7 @@ func tuneRuntime() {
 			last = now
 		}
 	}()
-}
+})
 
 // allocated returns the bytes that the process has ever allocated.
 func allocated() uint64 {
