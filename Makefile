@@ -20,8 +20,7 @@ unit:
 	go test $(UNIT)
 
 test:
-	scripts/install-tools test
-	go test -count=1 -timeout 40m ./...
+	scripts/test
 
 test-software:
 	scripts/install-tools test

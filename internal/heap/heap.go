@@ -4,7 +4,6 @@ package heap
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -30,7 +29,7 @@ var Tune = sync.OnceFunc(func() {
 
 // allocated returns the bytes that the process has ever allocated.
 func allocated() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+	var stats runtime.MemStats // runtime/metrics would add to every start
+	runtime.ReadMemStats(&stats)
+	return stats.TotalAlloc
 }

@@ -26,18 +26,6 @@ func (g *Guard) onObject(c *Caller, name Name, flags int, change func(*place) er
 	return change(&p)
 }
 
-// isHandedIn reports an object that was reached by a descriptor and lies on another
-// mount than its path suggests: a standard stream from the host.
-func (g *Guard) isHandedIn(p *place) bool {
-	if p.dir >= 0 || p.path == "" {
-		return false
-	}
-	at, _ := g.Rules().locate(p.path)
-	object, _ := identify(p.object, "", unix.AT_EMPTY_PATH)
-	area, _ := identify(unix.AT_FDCWD, at.area.Path, 0)
-	return object.mount != area.mount
-}
-
 // mayChangeMode says whether the object at p may get mode.
 func (g *Guard) mayChangeMode(c *Caller, p *place, mode uint32) error {
 	if p.path == "" {

@@ -3,7 +3,6 @@ package pathguard
 import (
 	"errors"
 	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -62,86 +61,6 @@ func (g *Guard) Open(c *Caller, name Name, how How) (int, error) {
 			return fd, err
 		}
 	}
-}
-
-// openPlain is the short way for most reads: with no link and no ".." in the
-// path, its text is the object's real path. It leaves the rest to openOnce.
-func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, err error) {
-	if name.Untrusted == "" {
-		return -1, true, unix.ENOENT
-	}
-	base := noFolder
-	if !path.IsAbs(name.Untrusted) {
-		if base, err = g.baseFolder(c, name.Dir); err != nil {
-			return -1, true, err
-		}
-		defer base.close()
-	}
-	err = unix.ELOOP
-	if !strings.Contains(name.Untrusted, "..") {
-		p := place{path: path.Join(base.path, name.Untrusted)}
-		if fd, err = g.openJudged(base.fd, name.Untrusted, &p, flags); errors.Is(err, unix.ENOENT) {
-			return -1, true, g.Rules().Absent(Read, p.path)
-		}
-	}
-	if errors.Is(err, unix.ELOOP) && base.fd < 0 && flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY) == 0 {
-		return g.openSystemFile(name.Untrusted, flags)
-	}
-	return fd, !errors.Is(err, unix.ELOOP), err
-}
-
-// openSystemFile is the short way for libraries, which are reached through links.
-// The kernel follows those, and the object is judged by where it turns out to be.
-func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, err error) {
-	name := fold(path.Base(untrusted))
-	if pattern, _ := g.Rules().tokenFile(name); pattern != nil || g.Rules().secretName(name) != nil {
-		return -1, false, nil
-	}
-	object, err := sys.Open(-1, untrusted, unix.O_PATH, 0, unix.RESOLVE_NO_MAGICLINKS)
-	if err != nil {
-		return -1, false, nil
-	}
-	p, err := g.placeOf(object)
-	if err != nil {
-		return -1, false, nil
-	}
-	defer p.close()
-	if v := g.judge(Read, &p); v.Effect != Allow || v.Zone() != System {
-		return -1, false, nil
-	}
-	fd, err = g.reopen(p.object, flags)
-	return fd, true, err
-}
-
-// openJudged opens name in dir for reading, given that p.path is where it leads
-// without links, and fills in p.stat. ELOOP means that the long way is needed.
-func (g *Guard) openJudged(dir int, name string, p *place, flags int) (int, error) {
-	v := g.Rules().Judge(Read, p.path, File)
-	// An entry in /proc is judged before it is opened, while its thread is pinned.
-	if v.Effect != Allow || v.Zone() == Device || v.Zone() == Proc {
-		return -1, unix.ELOOP
-	}
-	fd, err := sys.Open(dir, name, flags&^creationFlags, 0, unix.RESOLVE_NO_SYMLINKS)
-	if err != nil {
-		return -1, err
-	}
-	if unix.Fstat(fd, &p.stat) != nil || g.judgeObject(v, Read, p).Effect != Allow {
-		unix.Close(fd)
-		return -1, unix.ELOOP
-	}
-	return fd, nil
-}
-
-// createPlain is the short way to a new file with an ordinary name: the kernel
-// itself refuses to reach an object that is already there.
-func (g *Guard) createPlain(c *Caller, name Name, how How) (fd int, done bool, err error) {
-	p, err := g.findParent(c, Create, name)
-	defer p.close()
-	if err != nil || p.slash || g.judge(Create, &p).Effect != Allow {
-		return -1, err != nil, err
-	}
-	fd, err = g.create(c, &p, how)
-	return fd, true, err
 }
 
 func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
@@ -212,38 +131,6 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 		}
 	}
 	return -1, g.refuse(c, v, op, p.path)
-}
-
-// isRefusedForItsPlace tells a wall, or a pipe of another user, from the permission
-// bits of one of the jail's own files.
-func (g *Guard) isRefusedForItsPlace(p *place, err error) bool {
-	_, byRule := errors.AsType[*Refusal](err)
-	return byRule || (errors.Is(err, unix.EACCES) && (p.path == "" || g.isHandedIn(p)))
-}
-
-// openHeld serves /dev/stdout and its kind when they lead to a file that the user
-// handed in from outside. It duplicates the descriptor, so it gives nothing that
-// its holder lacks.
-func (g *Guard) openHeld(p *place, how How) (int, bool) {
-	holder := Caller{thread: p.holder}
-	defer holder.Close()
-	pid, err := holder.Process()
-	if err != nil {
-		return -1, false
-	}
-	fd, err := sys.Borrow(pid, p.heldFD)
-	if err != nil {
-		return -1, false
-	}
-	var st unix.Stat_t
-	held, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	access := held & unix.O_ACCMODE
-	if err != nil || held&unix.O_PATH != 0 || (access != unix.O_RDWR && access != how.Flags&unix.O_ACCMODE) ||
-		unix.Fstat(fd, &st) != nil || idOf(&st) != idOf(&p.stat) {
-		unix.Close(fd)
-		return -1, false
-	}
-	return fd, true
 }
 
 func (g *Guard) create(c *Caller, p *place, how How) (int, error) {

@@ -519,4 +519,14 @@ var parsedDefault = Policy{
 	SetEnv: List{
 		{"CHROME_EXTRA_FLAGS=--no-sandbox", "policies/groups/toolchains.toml:21", true},
 	},
+	UnattendedEnv: List{
+		{"TERM=dumb", "policies/default.toml:60", true},
+		{"PAGER=cat", "policies/default.toml:60", true},
+		{"GIT_PAGER=cat", "policies/default.toml:60", true},
+		{"GIT_EDITOR=true", "policies/default.toml:60", true},
+		{"GIT_TERMINAL_PROMPT=0", "policies/default.toml:60", true},
+		{"DEBIAN_FRONTEND=noninteractive", "policies/default.toml:61", true},
+		{"NONINTERACTIVE=1", "policies/default.toml:61", true},
+		{"PYTHONUNBUFFERED=1", "policies/default.toml:61", true},
+	},
 }

@@ -45,7 +45,7 @@ type Policy struct {
 	ProgramFolders, PackagedFolders              List
 	PrefixMarkers, PrefixFolders, SharedPrefixes List
 
-	PassEnv, SetEnv List
+	PassEnv, SetEnv, UnattendedEnv List
 
 	// Files are the absolute paths of the user's files that were read or looked
 	// for. The jail may not change them.

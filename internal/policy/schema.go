@@ -58,6 +58,7 @@ var schema = [...]key{
 	{name: "programs.prefix_folders", list: func(p *Policy) *List { return &p.PrefixFolders }, check: relativePath},
 
 	{name: "env.pass", list: func(p *Policy) *List { return &p.PassEnv }, check: variablePattern},
+	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment},
 	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
 }
 

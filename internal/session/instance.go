@@ -23,7 +23,7 @@ type instance struct {
 // build returns once the jail is known to work.
 func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 	in := &instance{
-		Jail: j, plan: p, env: unattended(p.Env, s.launcher.setting.Host.Env, s.launcher.options.Env),
+		Jail: j, plan: p, env: p.UnattendedEnv(),
 		refusals: newRouter(refusals.NewAdvisor(p), s.journal, &s.notices), spool: newSpool(jailFiles{j}),
 	}
 	j.Build(p, in.refusals.receive)

@@ -10,15 +10,24 @@ import (
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// environment builds a command's variables: those of the host that the policy
-// passes, then the jail's own, then those that the policy sets.
-func environment(host []string, pol *policy.Policy, own []string) []string {
-	passed := slices.DeleteFunc(slices.Clone(host), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool { return NamesVariable(entry.Value, name) })
-	})
+// UnattendedEnv is Env with the variables that keep programs from waiting for a person.
+func (p *Plan) UnattendedEnv() []string {
+	return environment(p.host.Env, p.policy, p.ownVariables, p.policy.UnattendedEnv.Values())
+}
+
+// environment lets each of these replace the one before: what the presets pass, the
+// defaults, what the user passes, the jail's own, and what the policy sets.
+func environment(host []string, pol *policy.Policy, own, defaults []string) []string {
+	passed := func(byPreset bool) []string {
+		return slices.DeleteFunc(slices.Clone(host), func(variable string) bool {
+			name, _, _ := strings.Cut(variable, "=")
+			return !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool {
+				return entry.Preset == byPreset && NamesVariable(entry.Value, name)
+			})
+		})
+	}
 	byName := map[string]string{}
-	for _, variable := range slices.Concat(passed, own, pol.SetEnv.Values()) {
+	for _, variable := range slices.Concat(passed(true), defaults, passed(false), own, pol.SetEnv.Values()) {
 		name, _, _ := strings.Cut(variable, "=")
 		byName[name] = variable
 	}

@@ -75,8 +75,10 @@ type Plan struct {
 	Policy   []string
 	Warnings []string
 
-	host      *Host
-	workspace *Workspace
+	host         *Host
+	workspace    *Workspace
+	policy       *policy.Policy
+	ownVariables []string
 	// These go into the history.
 	roots, policyFiles []string
 	repositoryTop      string
@@ -95,7 +97,8 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
 	p.Rules.AsRoot = host.UID == 0
-	p.Env = environment(host.Env, pol, s.ownVariables())
+	p.policy, p.ownVariables = pol, s.ownVariables()
+	p.Env = environment(host.Env, pol, p.ownVariables, nil)
 	return p, nil
 }
 
