@@ -21,7 +21,7 @@ type job struct {
 	call *jail.Call
 	tty  *terminal.Terminal // nil without one
 
-	stopAsked atomic.Bool
+	stopAsked, interrupted atomic.Bool
 }
 
 // forwarded says for each signal whether it goes to the command's whole process
@@ -74,6 +74,7 @@ func (j *job) forward(signals <-chan os.Signal) {
 				if f.signal == unix.SIGTSTP {
 					j.stopAsked.Store(true)
 				}
+				j.interrupted.Store(f.signal == unix.SIGINT)
 				j.call.Signal(f.signal, f.group)
 			}
 		}
@@ -85,7 +86,7 @@ func (j *job) stopped(by unix.Signal) {
 	asked := j.stopAsked.Swap(false)
 	if j.tty == nil {
 		if asked {
-			suspend(unix.SIGTSTP, false)
+			raise(unix.SIGTSTP, false)
 			j.call.Signal(unix.SIGCONT, true)
 		}
 		return
@@ -96,17 +97,26 @@ func (j *job) stopped(by unix.Signal) {
 		// Only the user's own Ctrl-Z may stop the processes around the supervisor.
 		typed := j.tty.SuspendTyped()
 		wantsKeyboard = j.tty.Release()
-		suspend(unix.SIGTSTP, typed)
+		raise(unix.SIGTSTP, typed)
 	case !j.tty.IsForeground():
-		if suspend(by, false); !j.tty.IsForeground() {
+		if raise(by, false); !j.tty.IsForeground() {
 			time.Sleep(100 * time.Millisecond) // with no shell above, a stop has no effect
 		}
 	}
 	j.call.Continue(wantsKeyboard && j.tty.IsForeground() && j.tty.Take() == nil)
 }
 
-// suspend stops this process, or its whole group, and returns when it is continued.
-func suspend(by unix.Signal, group bool) {
+// passOnInterrupt dies of the user's Ctrl-C if the command did. A shell ends its loop
+// or script only for that, and not for an exit status.
+func (j *job) passOnInterrupt(status int) {
+	if j.tty != nil && status == 128+int(unix.SIGINT) && (j.tty.InterruptTyped() || j.interrupted.Load()) {
+		raise(unix.SIGINT, j.tty.InterruptTyped())
+	}
+}
+
+// raise takes the default action of a signal, which it may send to the whole process
+// group. After a stop, it returns when the process is continued.
+func raise(by unix.Signal, group bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	const ignore = 1

@@ -49,8 +49,10 @@ func run(args []string) int {
 	j.Build(p, r.refused)
 	// No refusal can come before the command starts.
 	r.journal = setting.OpenJournal("run", p)
-	status := r.run(j, command, streams)
+	job := &job{call: j.NewCall(), tty: tty}
+	status := r.run(j, job, command, streams)
 	r.journal.Close(status)
+	job.passOnInterrupt(status)
 	return status
 }
 
@@ -63,8 +65,7 @@ type runner struct {
 	digest  refusals.Digest
 }
 
-func (r *runner) run(j *jail.Jail, command []string, streams []int) int {
-	job := &job{call: j.NewCall(), tty: r.tty}
+func (r *runner) run(j *jail.Jail, job *job, command []string, streams []int) int {
 	r.journal.Call(job.call.ID, "run", audit.ArgsText(command, r.journal.Secrets))
 	status, err := job.run(&wire.Spawn{Args: command, Env: r.plan.Env, Last: true}, streams, r.plan.PrepareNext)
 	j.Close()

@@ -16,8 +16,8 @@ const (
 
 // CommandText returns what may be logged of a shell command: the start of its
 // first line, so no here-document, with the given secrets and whatever looks like
-// a credential masked. It cannot catch a secret that it was not given and that no
-// name announces, nor content written on the first line, as by echo.
+// a credential or a file's content masked. It cannot catch a secret that it was not
+// given and that no name announces.
 func CommandText(command string, secrets []string) string {
 	command = strings.Trim(command, "\n")
 	line, _, _ := strings.Cut(command, "\n")
@@ -40,6 +40,7 @@ func CommandText(command string, secrets []string) string {
 	}
 	hidden.coverUserInfo(line)
 	hidden.coverNamedValues(line)
+	hidden.coverContent(line)
 
 	out := hidden.apply(shown)
 	if left := len(command) - len(shown); left > 0 {

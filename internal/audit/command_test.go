@@ -35,6 +35,12 @@ func TestCommandText(t *testing.T) {
 		`sh -c "env SECRET=\"a b\" make" last`:        `sh -c "env SECRET=*** last`,
 		`tool --password abc --apiKey=def -v`:         `tool --password *** --apiKey=*** -v`,
 		`tool --key -----BEGIN-abc`:                   `tool --key ***`,
+		`npm config set _authToken abc`:               `npm config set _authToken ***`,
+		`PGPASSWORD = abc`:                            `PGPASSWORD = ***`,
+		`curl https://ada:a/b@example.test/`:          `curl https://***@example.test/`,
+		`curl http://example.test:80/@a/b`:            `curl http://example.test:80/@a/b`,
+		`cat <<< 'a b' > f`:                           `cat <<< *** > f`,
+		`echo "a > b" c >> f; printf 'x\n' | tee g`:   `echo *** >> f; printf *** | tee g`,
 		`npm config set //host/:_authToken=abc`:       `npm config set //host/:_authToken=***`,
 	} {
 		if got := CommandText(command, secrets); got != want {

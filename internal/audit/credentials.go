@@ -14,8 +14,12 @@ func (m mask) coverUserInfo(line string) {
 			return
 		}
 		at = len(line) - len(rest)
-		if end := strings.IndexAny(rest, "/"+blanks); end >= 0 {
+		if end := strings.IndexAny(rest, blanks); end >= 0 {
 			rest = rest[:end]
+		}
+		// After a colon comes a port, or else a password, which may hold a slash.
+		if host, _, _ := strings.Cut(rest, "/"); strings.Contains(host, "@") || !strings.Contains(strings.TrimSuffix(strings.TrimRight(host, "0123456789"), ":"), ":") {
+			rest = host
 		}
 		m.cover(at, at+strings.LastIndexByte(rest, '@'))
 	}
@@ -61,7 +65,9 @@ func namedValue(line string, start, end int) (from, to int) {
 		from = end + 1
 	case quoted && strings.HasPrefix(unquoted, ":"): // a member of a JSON object
 		from = skipBlanks(len(line) - len(unquoted) + 1)
-	case skipBlanks(end) > end && (name[0] == '-' || name == "bearer"):
+	case strings.HasPrefix(line[skipBlanks(end):], "= "):
+		from = skipBlanks(skipBlanks(end) + 1)
+	case skipBlanks(end) > end && (name[0] == '-' || name == "bearer" || strings.Contains(line[:start], " set ")):
 		// Two dashes start the next flag, but more start a PEM key.
 		if from = skipBlanks(end); strings.HasPrefix(line[from:], "--") && !strings.HasPrefix(line[from:], "---") {
 			return 0, 0

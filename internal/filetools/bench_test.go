@@ -26,7 +26,9 @@ func BenchmarkGrep(b *testing.B) {
 // discardFS drops writes, so that a benchmark shows this package and not the disk.
 type discardFS struct{ plainFS }
 
-func (discardFS) Replace(string, ...[]byte) error { return nil }
+func (discardFS) Change(_ string, apply func(Store) error) error {
+	return apply(func(...[]byte) error { return nil })
+}
 
 func BenchmarkFile(b *testing.B) {
 	const line = "\tresult = append(result, transform(item, options))\n"

@@ -12,7 +12,7 @@ import (
 // Invariant: a file is read and replaced under the lock of its real path, so
 // calls through any link or spelling see each other's work. Checked by
 // TestParallelEditsLoseNothing.
-func (t *Tools) change(ctx context.Context, untrusted string, apply func(target string) error) error {
+func (t *Tools) change(ctx context.Context, untrusted string, apply func(target string, store Store) error) error {
 	path, err := t.expand(untrusted)
 	if err != nil {
 		return err
@@ -24,11 +24,13 @@ func (t *Tools) change(ctx context.Context, untrusted string, apply func(target 
 	if err != nil {
 		return err
 	}
-	return t.locks.with(ctx, target, func() error { return apply(target) })
+	return t.locks.with(ctx, target, func() error {
+		return t.fs.Change(target, func(store Store) error { return apply(target, store) })
+	})
 }
 
-// replace stores the pieces as target, unless the call was cancelled.
-func (t *Tools) replace(ctx context.Context, target string, pieces ...string) error {
+// replace stores the pieces, unless the call was cancelled.
+func replace(ctx context.Context, store Store, pieces ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -36,7 +38,17 @@ func (t *Tools) replace(ctx context.Context, target string, pieces ...string) er
 	for i, piece := range pieces {
 		content[i] = asBytes(piece)
 	}
-	return t.fs.Replace(target, content...)
+	return store(content...)
+}
+
+// admit lets one large file at a time be held in memory, and returns its release.
+func (t *Tools) admit(size int64) func() {
+	const large = 4 << 20
+	if size < large {
+		return func() {}
+	}
+	t.large.Lock()
+	return t.large.Unlock
 }
 
 // checkSize refuses new content of more than MaxFileBytes.

@@ -54,13 +54,15 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 		return EditResult{}, errors.New("old_string and new_string are the same, line endings aside; give the text as it should become")
 	}
 	result := EditResult{File: args.FilePath, Warnings: []string{}}
-	err := t.change(ctx, args.FilePath, func(target string) error {
+	err := t.change(ctx, args.FilePath, func(target string, store Store) error {
 		result.Target = target
 		f, err := open(t.fs, target, unix.O_NOFOLLOW)
 		if err != nil {
 			return err
 		}
 		defer f.close()
+		defer t.admit(f.size)()
+		result.Warnings = append(result.Warnings[:0], f.replacementWarnings()...)
 		buf, err := f.load(MaxFileBytes)
 		if err != nil {
 			return err
@@ -83,7 +85,7 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 			return err
 		}
 		result.Replacements, result.LinesChanged = found.count, found.count*linesChanged(before, after)
-		return t.replace(ctx, target, pieces...)
+		return replace(ctx, store, pieces...)
 	})
 	if strings.Contains(after, replacement) && !strings.Contains(before, replacement) {
 		result.Warnings = append(result.Warnings, "new_string contains U+FFFD, which was written as it is and not as the bytes that it may stand for.")

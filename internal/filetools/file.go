@@ -12,6 +12,8 @@ type file struct {
 	fd    int
 	size  int64 // a hint: files change, and those in /proc claim to be empty
 	isDir bool
+	links uint64
+	owner int
 }
 
 // open opens a regular file or a directory. It does not wait for the other
@@ -25,7 +27,7 @@ func open(fs FS, path string, flags int) (file, error) {
 	if err = unix.Fstat(fd, &st); err == nil {
 		switch st.Mode & unix.S_IFMT {
 		case unix.S_IFREG, unix.S_IFDIR:
-			return file{fd: fd, size: st.Size, isDir: st.Mode&unix.S_IFMT == unix.S_IFDIR}, nil
+			return file{fd: fd, size: st.Size, isDir: st.Mode&unix.S_IFMT == unix.S_IFDIR, links: uint64(st.Nlink), owner: int(st.Uid)}, nil //nolint:unconvert // it is narrower on arm64
 		case unix.S_IFIFO:
 			err = errors.New("it is a FIFO, not a regular file; use bash with a timeout")
 		default:
@@ -43,6 +45,17 @@ func (t *Tools) openArgument(untrusted string) (file, error) {
 		return file{}, err
 	}
 	return open(t.fs, path, 0)
+}
+
+// replacementWarnings say what an atomic replacement of the file cannot keep.
+func (f file) replacementWarnings() (warnings []string) {
+	if f.links > 1 {
+		warnings = append(warnings, "The file had other hard links, which keep the old content.")
+	}
+	if f.links > 0 && f.owner != unix.Geteuid() {
+		warnings = append(warnings, "The file belonged to another user, and now belongs to you.")
+	}
+	return warnings
 }
 
 func (f file) close() { unix.Close(f.fd) }

@@ -108,7 +108,9 @@ func newQuery(args GrepArgs) (*query, error) {
 		return nil, err
 	}
 	var glob string
-	if glob, q.exclude = strings.CutPrefix(args.Glob, "!"); glob != "" {
+	if glob, q.exclude = strings.CutPrefix(args.Glob, "!"); strings.HasPrefix(glob, "/") {
+		return nil, errors.New("glob is relative to path; give the folder as path, or start with ./ to match only at its top")
+	} else if glob != "" {
 		q.glob, err = parseGlob(glob, true)
 	}
 	return q, err

@@ -61,7 +61,11 @@ func (fs plainFS) Target(path string) (string, error) {
 	return target, err
 }
 
-func (plainFS) Replace(path string, content ...[]byte) error {
+func (plainFS) Change(path string, apply func(Store) error) error {
+	return apply(func(content ...[]byte) error { return replacePlainly(path, content) })
+}
+
+func replacePlainly(path string, content [][]byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

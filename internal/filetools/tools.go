@@ -15,9 +15,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
+
+// Store atomically creates or replaces a regular file, making parents and keeping the
+// mode. It neither changes nor keeps the slices, some of which may be empty.
+type Store = func(content ...[]byte) error
 
 // FS is the guarded file system. A refusal by a wall is an error with the
 // method Refused() (rule string); other errors are [unix.Errno] values. Its
@@ -42,10 +47,9 @@ type FS interface {
 	// change, or the refusal. Links are followed; the path and its parents
 	// need not exist.
 	Target(untrusted string) (string, error)
-	// Replace atomically creates or replaces the regular file at a path from
-	// Target, making parents and keeping the mode. It must neither change nor
-	// keep the slices, some of which may be empty.
-	Replace(path string, content ...[]byte) error
+	// Change calls apply, while it keeps other processes that use Change from the file at
+	// a path from Target. It calls apply again if the file changed all the same.
+	Change(path string, apply func(Store) error) error
 }
 
 // Limits that callers may quote in tool descriptions.
@@ -60,6 +64,7 @@ const (
 
 // Tools runs the file tools. It is safe for concurrent use.
 type Tools struct {
+	large sync.Mutex
 	fs    FS
 	home  string
 	locks lockTable

@@ -3,6 +3,7 @@ package filetools
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,12 +30,17 @@ type WriteResult struct {
 // showed it keeps its exact bytes.
 func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) {
 	result := WriteResult{Path: args.Path}
-	err := t.change(ctx, args.Path, func(target string) error {
+	err := t.change(ctx, args.Path, func(target string, store Store) error {
 		if err := checkSize(len(args.Content)); err != nil {
 			return err
 		}
-		result.Target = target
-		previous, existed, err := t.loadPrevious(target)
+		f, existed, err := t.openPrevious(target)
+		if err != nil {
+			return err
+		}
+		defer f.close()
+		defer t.admit(f.size)()
+		previous, err := f.loadForStyle()
 		if err != nil {
 			return err
 		}
@@ -44,9 +50,9 @@ func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) 
 		if err != nil {
 			return err
 		}
-		result.BytesWritten, result.FileExisted = len(mark)+len(body), existed
-		result.Warnings = encodingWarnings(body, old)
-		return t.replace(ctx, target, mark, body)
+		result.Target, result.BytesWritten, result.FileExisted = target, len(mark)+len(body), existed
+		result.Warnings = slices.Concat(encodingWarnings(body, old), endingWarnings(args.Content, body), f.replacementWarnings())
+		return replace(ctx, store, mark, body)
 	})
 	if err != nil {
 		return WriteResult{}, failure("write", args.Path, err)
@@ -54,30 +60,36 @@ func (t *Tools) Write(ctx context.Context, args WriteArgs) (WriteResult, error) 
 	return result, nil
 }
 
-// loadPrevious reads what a write will replace: nothing if the file is absent
-// or unreadable, and only its first lines if it is huge.
-func (t *Tools) loadPrevious(target string) (content *buffer, existed bool, err error) {
-	f, err := open(t.fs, target, unix.O_NOFOLLOW)
+// openPrevious opens what a write will replace. A file that is absent or unreadable counts as empty.
+func (t *Tools) openPrevious(target string) (f file, existed bool, err error) {
+	f, err = open(t.fs, target, unix.O_NOFOLLOW)
 	_, refused := errors.AsType[refusal](err)
 	if absent := errors.Is(err, unix.ENOENT); absent || (errors.Is(err, unix.EACCES) && !refused) {
-		return newBuffer(0), !absent, nil
+		return file{fd: -1}, !absent, nil
 	}
-	if err != nil {
-		return nil, false, err
-	}
-	defer f.close()
+	return f, true, err
+}
+
+// loadForStyle reads the file, or only its first lines if it is huge.
+func (f file) loadForStyle() (content *buffer, err error) {
 	if f.isDir {
-		return nil, false, unix.EISDIR
+		return nil, unix.EISDIR
 	}
 	size := f.size
 	if size > MaxFileBytes {
 		size = chunkBytes
 	}
 	content = newBuffer(int(size))
-	if content.bytes, err = f.readAt(content.bytes, 0); err != nil {
-		return nil, false, err
+	content.bytes, err = f.readAt(content.bytes, 0)
+	return content, err
+}
+
+// endingWarnings tells a writer who meant to change the line endings that they stayed.
+func endingWarnings(given, written string) []string {
+	if len(given) == len(written) || strings.Count(given, "\r\n") == strings.Count(written, "\r\n") {
+		return nil
 	}
-	return content, true, nil
+	return []string{"The file keeps its own line endings. To change them, use sed or dos2unix in bash."}
 }
 
 // restyle gives content the conventions of the file old.

@@ -14,7 +14,7 @@ var Tune = sync.OnceFunc(func() {
 		// Never touched, so it takes no memory. Without it the heap is so small that
 		// every large call would start a collection.
 		ballast := make([]byte, 16<<20)
-		for last, trimmed := allocated(), allocated(); ; runtime.KeepAlive(ballast) {
+		for last, trimmed := uint64(0), uint64(0); ; runtime.KeepAlive(ballast) {
 			time.Sleep(time.Second)
 			// Go would keep the memory of a burst for minutes.
 			now := allocated()

@@ -185,6 +185,13 @@ func (c *Call) Continue(foreground bool) {
 // Kill ends every process that the command started, and no other.
 func (c *Call) Kill() { c.jail.send(&wire.Request{Call: c.ID, Kill: &struct{}{}}) }
 
+// Stop is Kill after SIGTERM and a grace period. It returns when that is done, or the jail has ended.
+func (c *Call) Stop(grace time.Duration) {
+	stop := c.jail.NewCall()
+	c.jail.send(&wire.Request{Call: stop.ID, Stop: &wire.Stop{Call: c.ID, Grace: grace}})
+	_, _ = stop.Wait(nil) // nothing outlives the jail either
+}
+
 // patience is how long init may take to end by itself.
 const patience = 3 * time.Second
 

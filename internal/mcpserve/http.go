@@ -90,6 +90,11 @@ func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
 		writeFault(w, http.StatusBadRequest, m.id, f)
 		return
 	}
+	// Without a session, an id does not say whose request is meant. Such a client cancels by closing its connection.
+	if m.method == mcp.MethodNotificationCancelled && r.Header.Get(server.HeaderKeySessionID) == "" {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
 	if m.method == mcp.MethodToolsCall {
 		if !h.running.tryTake() {
 			w.Header().Set("Retry-After", "1")

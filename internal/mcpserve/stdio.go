@@ -185,7 +185,7 @@ func (s *stream) admit(m message, size int) (request, bool) {
 func (s *stream) answer(r *request) {
 	defer s.pending.remove(r.size)
 	defer r.cancel(nil)
-	if r.method != mcp.MethodSubscriptionsListen && s.running.take(r.ctx) {
+	if r.method == mcp.MethodToolsCall && s.running.take(r.ctx) {
 		defer s.running.give()
 	}
 	// A call that got no slot has a cancelled context, and the tool says so without running.

@@ -21,16 +21,19 @@ type draft struct {
 	name    string
 	path    string
 	mode    uint32
-	// lock identifies the real, empty config.lock that stands for this draft. Such
-	// a draft is accepted when its lock is renamed, and any other when it is closed.
-	lock   fileID
-	lockFD int // keeps the inode's number from going to a lock of the host's git
+	// isLock marks the draft of a config.lock. It is accepted when its lock is renamed,
+	// and any other when it is closed.
+	isLock bool
+	// stub is the real, empty file that stands for a new one meanwhile. The handle keeps
+	// the inode's number from going to a file of the host's git.
+	stub   fileID
+	stubFD int
 }
 
 func (d *draft) close() {
 	unix.Close(d.content)
 	unix.Close(d.dir)
-	unix.Close(d.lockFD)
+	unix.Close(d.stubFD)
 }
 
 type drafts struct {
@@ -59,12 +62,12 @@ func (g *Guard) openDraft(c *Caller, p *place, v Verdict, how How, content []byt
 			return -1, err
 		}
 	}
-	d := &draft{lockFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
+	d := &draft{isLock: v.at.git.part == gitConfigLock, stubFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
 	fd, err := g.prepareDraft(d, p.dir, how.Flags, content)
 	if err != nil {
 		return -1, err
 	}
-	if err := g.register(d, v.at.git.part == gitConfigLock); err != nil {
+	if err := g.register(d, !p.exists()); err != nil {
 		unix.Close(fd)
 		d.close()
 		return -1, err
@@ -90,12 +93,12 @@ func (g *Guard) prepareDraft(d *draft, dir, flags int, content []byte) (fd int, 
 	return -1, err
 }
 
-func (g *Guard) register(d *draft, isLock bool) error {
+func (g *Guard) register(d *draft, isNew bool) error {
 	ds := &g.drafts
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	ds.open = slices.DeleteFunc(ds.open, func(old *draft) bool {
-		abandoned := old.lock != fileID{} && !old.holdsLock()
+		abandoned := old.stub != fileID{} && !old.holdsStub()
 		if abandoned {
 			old.close()
 		}
@@ -104,11 +107,12 @@ func (g *Guard) register(d *draft, isLock bool) error {
 	if len(ds.open) >= maxDrafts {
 		return unix.ENFILE
 	}
-	if isLock {
-		if err := d.takeLock(); err != nil {
+	if isNew {
+		if err := d.makeStub(); err != nil {
 			return err
 		}
-	} else {
+	}
+	if !d.isLock {
 		watcher, err := g.reopen(d.content, unix.O_RDONLY)
 		if err != nil {
 			return err
@@ -120,29 +124,33 @@ func (g *Guard) register(d *draft, isLock bool) error {
 	return nil
 }
 
-// takeLock makes the real lock file, which keeps the host's git out meanwhile.
-func (d *draft) takeLock() (err error) {
-	if d.lockFD, err = sys.Open(d.dir, d.name, unix.O_RDONLY|creationFlags, d.mode, 0); err != nil {
+// makeStub lets stat find a new file at once, and as a lock keeps the host's git out.
+func (d *draft) makeStub() (err error) {
+	if d.stubFD, err = sys.Open(d.dir, d.name, unix.O_RDONLY|creationFlags, d.mode, 0); err != nil {
 		return err
 	}
 	var st unix.Stat_t
-	err = unix.Fstat(d.lockFD, &st)
-	d.lock = idOf(&st)
+	err = unix.Fstat(d.stubFD, &st)
+	d.stub = idOf(&st)
 	return err
 }
 
-func (d *draft) holdsLock() bool {
+func (d *draft) holdsStub() bool {
 	var st unix.Stat_t
-	return unix.Fstatat(d.dir, d.name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && idOf(&st) == d.lock
+	return unix.Fstatat(d.dir, d.name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && idOf(&st) == d.stub
 }
 
-func (ds *drafts) dropLocks() {
+func (ds *drafts) dropStubs() {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	for _, d := range ds.open {
-		if d.holdsLock() {
-			_ = unix.Unlinkat(d.dir, d.name, 0) // git says what to do about a lock that stays
-		}
+		d.dropStub()
+	}
+}
+
+func (d *draft) dropStub() {
+	if d.holdsStub() {
+		_ = unix.Unlinkat(d.dir, d.name, 0) // git says what to do about one that stays
 	}
 }
 
@@ -155,7 +163,9 @@ func (g *Guard) settleWhenClosed(watcher int) {
 }
 
 // AwaitsClose reports whether the guard is waiting for some file to be closed.
-func (g *Guard) AwaitsClose() bool { return g.drafts.unclosed.Load() != 0 }
+func (g *Guard) AwaitsClose() bool {
+	return g.drafts.unclosed.Load() != 0 || g.tracked.writing.Load() != 0
+}
 
 // Settle accepts or refuses each draft that has been closed. The broker calls it
 // before every operation, so that a program finds the file that it just wrote.
@@ -164,10 +174,11 @@ func (g *Guard) Settle() {
 	if !g.AwaitsClose() {
 		return
 	}
+	g.tracked.settle()
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	ds.open = slices.DeleteFunc(ds.open, func(d *draft) bool {
-		if d.lock != (fileID{}) || !d.isClosed() {
+		if d.isLock || !d.isClosed() {
 			return false
 		}
 		if err := g.acceptDraft(d, d.dir, d.name, d.path); err != nil {
@@ -176,6 +187,7 @@ func (g *Guard) Settle() {
 				refusal = &Refusal{Op: Write, Path: d.path, Rule: RuleGitConfig, Detail: err.Error()}
 			}
 			refusal.Silent = true
+			d.dropStub()
 			g.announce(refusal)
 		}
 		d.close()
@@ -204,7 +216,7 @@ func (g *Guard) commitLock(lock, to *place, v Verdict) error {
 	ds := &g.drafts
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
-	i := slices.IndexFunc(ds.open, func(d *draft) bool { return d.lock == idOf(&lock.stat) })
+	i := slices.IndexFunc(ds.open, func(d *draft) bool { return d.isLock && d.stub == idOf(&lock.stat) })
 	if i < 0 || lock.path != to.path+".lock" {
 		return v.refusal(Move, lock.path)
 	}

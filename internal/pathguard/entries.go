@@ -92,7 +92,7 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 	if p.isDots() {
 		return unix.Unlinkat(p.dir, p.entry(), flags)
 	} else if !p.exists() {
-		return g.Rules().Absent(Delete, p.path)
+		return g.absent(Delete, p.path)
 	}
 	// The flag decides what kind can go, whatever takes the name meanwhile.
 	judged, mismatch := &p, error(nil)
@@ -121,7 +121,7 @@ func (g *Guard) mayDeleteTracked(c *Caller, v Verdict, p *place) bool {
 	return ok
 }
 
-// wouldLoseTokens reports whether git is about to replace a file whose tokens it was
+// wouldLoseTokens reports whether git is about to replace a tracked file whose tokens it was
 // not shown, as "git stash" does. It would have no way to bring them back.
 func (g *Guard) wouldLoseTokens(c *Caller, p *place) bool {
 	if pattern, _ := g.Rules().tokenFile(fold(p.name)); pattern == nil || !g.isHostGit(c) || p.pin() != nil {
@@ -130,8 +130,8 @@ func (g *Guard) wouldLoseTokens(c *Caller, p *place) bool {
 	if hid, _ := g.holdsTokens(p); !hid { // a file that git could not read, it has not saved either
 		return false
 	}
-	_, tracked := g.trackedContent(c, p)
-	return !tracked
+	_, unchanged := g.trackedContent(c, p)
+	return !unchanged && len(g.indexedBlobs(p.path)) > 0
 }
 
 // Link gives a file a second name, with the flags of linkat.

@@ -148,5 +148,5 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	if err != nil {
 		return g.unusable(&p, v, Write, err)
 	}
-	return g.replace(&p, newMode&0o777, true, content)
+	return g.replace(&p, replacement{mode: newMode & 0o777, exactMode: true}, content)
 }

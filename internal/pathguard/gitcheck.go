@@ -129,7 +129,7 @@ func (f gitFolder) holdWorkTree(route Route) bool {
 }
 
 // LocalRemote implements gitfile.Places. A push runs the hooks of a local
-// remote, so one that the jail can write must be a guarded repository or its work tree.
+// remote, so one that the jail can write must be a guarded repository, or no repository at all.
 func (f gitFolder) LocalRemote(target string) bool {
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
@@ -141,7 +141,7 @@ func (f gitFolder) LocalRemote(target string) bool {
 		return true
 	}
 	var st unix.Stat_t
-	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/.git", &st) == nil && unix.Lstat(route.Real+"/HEAD", &st) != nil
+	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/HEAD", &st) != nil
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it

@@ -34,7 +34,7 @@ type Guard struct {
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
 
-	replaced chan int     // handles; see holdReplaced
+	replaced chan int     // handles; see dropLater
 	staging  sync.RWMutex // held for reading while a file has a staging name
 }
 
@@ -43,6 +43,7 @@ type Guard struct {
 func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 	g := &Guard{spec: spec, announce: announce, replaced: make(chan int, 8)}
 	g.rules.Store(NewRules(spec))
+	g.tracked.init()
 	for _, handle := range []struct {
 		fd   *int
 		path string
@@ -66,7 +67,7 @@ func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 // settled, and no lock file or staging name of the guard's remains.
 func (g *Guard) Finish() {
 	g.Settle()
-	g.drafts.dropLocks()
+	g.drafts.dropStubs()
 	g.staging.Lock()
 }
 

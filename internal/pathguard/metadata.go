@@ -26,21 +26,22 @@ func (g *Guard) onObject(c *Caller, name Name, flags int, change func(*place) er
 	return change(&p)
 }
 
-// mayChangeMode says whether the object at p may get mode.
-func (g *Guard) mayChangeMode(c *Caller, p *place, mode uint32) error {
+// permittedMode returns the mode that the object at p gets when mode is asked for.
+func (g *Guard) permittedMode(c *Caller, p *place, mode uint32) (uint32, error) {
 	if p.path == "" {
-		return nil
+		return mode, nil
 	}
 	v, added := g.judge(Chmod, p), mode&^p.stat.Mode
 	switch {
 	case g.isSetID(added, p.kind()):
 		v = v.with(Deny, RuleSetuid, "")
 	case v.Effect == Allow:
-		return nil
-	case v.Effect != Deny && added&unix.S_IWOTH == 0:
-		return nil // git tests for modes on its config
+		return mode, nil
+	case v.Effect != Deny:
+		// Git and npm set the modes of their configs. Other users must not get to write one.
+		return mode &^ (added & unix.S_IWOTH), nil
 	}
-	return g.refuse(c, v, Chmod, p.path)
+	return 0, g.refuse(c, v, Chmod, p.path)
 }
 
 // Chmod changes a mode, with the flags of fchmodat2.
@@ -49,7 +50,8 @@ func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {
 		if p.kind() == Symlink {
 			return unix.EOPNOTSUPP
 		}
-		if err := g.mayChangeMode(c, p, mode); err != nil {
+		mode, err := g.permittedMode(c, p, mode)
+		if err != nil {
 			return err
 		}
 		return unix.Chmod(sys.FDPath(p.object), mode)

@@ -85,7 +85,7 @@ func (g *Guard) openOnce(c *Caller, name Name, how How) (int, error) {
 	case !p.exists() && creates:
 		return g.create(c, &p, how)
 	case !p.exists():
-		return -1, g.Rules().Absent(op, p.path)
+		return -1, g.absent(op, p.path)
 	case how.IsExclusive():
 		return -1, unix.EEXIST
 	case p.kind() != Dir && (p.slash || how.Flags&unix.O_DIRECTORY != 0):
@@ -147,7 +147,11 @@ func (g *Guard) create(c *Caller, p *place, how How) (int, error) {
 		return -1, err
 	}
 	// O_EXCL keeps the open from reaching an object that nobody has judged.
-	return sys.Open(p.dir, p.name, how.Flags|creationFlags, how.Mode, 0)
+	fd, err := sys.Open(p.dir, p.name, how.Flags|creationFlags, how.Mode, 0)
+	if err == nil && v.Effect == Deny {
+		g.watchCheckout(fd)
+	}
+	return fd, err
 }
 
 func (g *Guard) createUnnamed(c *Caller, folder *place, how How) (int, error) {
@@ -205,7 +209,7 @@ func (g *Guard) findExisting(c *Caller, op Op, name Name, follow bool) (place, e
 	switch {
 	case err != nil:
 	case !p.exists():
-		err = g.Rules().Absent(op, p.path)
+		err = g.absent(op, p.path)
 	case p.slash && p.kind() != Dir:
 		err = unix.ENOTDIR
 	}

@@ -1,7 +1,6 @@
 package pathguard
 
 import (
-	"bytes"
 	"errors"
 	"path"
 
@@ -61,61 +60,6 @@ func (o Own) Target(untrusted string) (string, error) {
 		err = v.refusal(Write, resolved)
 	}
 	return resolved, err
-}
-
-// Replace makes or replaces, in one step, the regular file at a path from Target.
-func (o Own) Replace(resolved string, content ...[]byte) error {
-	p, err := o.findMakingFolders(resolved)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	op, mode := Create, uint32(0o666)
-	if p.exists() {
-		op, mode = Write, p.stat.Mode&0o7777
-	}
-	v := o.judge(op, &p)
-	switch {
-	case v.Effect == Deny:
-		return v.refusal(Write, p.path)
-	case p.kind() == Dir:
-		return unix.EISDIR
-	case p.kind() != File || v.Zone() == Proc:
-		return unix.EINVAL
-	case p.exists() && unix.Faccessat(p.dir, p.name, unix.W_OK, 0) != nil:
-		return unix.EACCES // a rename would succeed, but the file is marked read-only
-	case v.Effect == Allow:
-		o.holdReplaced(&p)
-		return o.replace(&p, mode, p.exists(), content...)
-	}
-	return o.accept(p.dir, p.name, p.path, bytes.Join(content, nil), 0o644)
-}
-
-// holdReplaced keeps the old file until DropReplaced. Freeing its blocks is half the
-// cost of a replacement, and nobody needs to wait for that.
-func (o Own) holdReplaced(p *place) {
-	if !p.exists() {
-		return
-	}
-	if old, err := sys.Open(p.dir, p.name, unix.O_PATH|unix.O_NOFOLLOW, 0, 0); err == nil {
-		select {
-		case o.replaced <- old:
-		default:
-			unix.Close(old)
-		}
-	}
-}
-
-// DropReplaced frees the files that Own has replaced.
-func (g *Guard) DropReplaced() {
-	for {
-		select {
-		case old := <-g.replaced:
-			unix.Close(old)
-		default:
-			return
-		}
-	}
 }
 
 // Create makes a new file, and its folders, and opens it for writing.

@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"errors"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -60,6 +61,21 @@ func (r *Rules) Absent(op Op, path string) error {
 		return &Refusal{Op: op, Path: path, Rule: RuleHidden, Origin: at.hidden.Origin, Absent: true}
 	}
 	return &Refusal{Op: op, Path: path, Rule: RuleOutside, Absent: true}
+}
+
+// absent is Rules.Absent, except where the jail is using a private folder of its own.
+// That the host has a file of the same name means nothing then.
+func (g *Guard) absent(op Op, path string) error {
+	err := g.Rules().Absent(op, path)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == RuleOutside {
+		if at, _ := g.Rules().locate(path); at.area.Zone == Private && len(path) > len(at.area.Path) {
+			first, _, _ := strings.Cut(path[len(at.area.Path)+1:], "/")
+			if op == Delete || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil {
+				return unix.ENOENT
+			}
+		}
+	}
+	return err
 }
 
 // IsExpected reports whether the policy asks for silence about a refusal. A

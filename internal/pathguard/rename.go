@@ -38,12 +38,16 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 	if err := from.peek(); err != nil {
 		return err
 	} else if !from.exists() {
-		return g.Rules().Absent(Move, from.path)
+		return g.absent(Move, from.path)
 	}
 	if err := to.peek(); err != nil {
 		return err
 	}
-	return g.rename(c, &from, &to, flags)
+	g.keepFirstIndex(&to)
+	if err = g.rename(c, &from, &to, flags); err == nil && from.kind() == Dir {
+		g.announceUnstaged(c, &from, &to)
+	}
+	return err
 }
 
 func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {

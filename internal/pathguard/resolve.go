@@ -271,5 +271,5 @@ func (w *walk) absent(rest string) error {
 		}
 		rest = above + "/" + rest
 	}
-	return w.g.Rules().Absent(w.op, path.Clean(rest))
+	return w.g.absent(w.op, path.Clean(rest))
 }

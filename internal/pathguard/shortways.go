@@ -27,7 +27,7 @@ func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, e
 	if !strings.Contains(name.Untrusted, "..") {
 		p := place{path: path.Join(base.path, name.Untrusted)}
 		if fd, err = g.openJudged(base.fd, name.Untrusted, &p, flags); errors.Is(err, unix.ENOENT) {
-			return -1, true, g.Rules().Absent(Read, p.path)
+			return -1, true, g.absent(Read, p.path)
 		}
 	}
 	if errors.Is(err, unix.ELOOP) && base.fd < 0 && flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY) == 0 {

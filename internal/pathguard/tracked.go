@@ -2,9 +2,12 @@ package pathguard
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"path"
-	"strings"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +29,99 @@ type trackedSecrets struct {
 	mu     sync.Mutex
 	paths  map[string]bool
 	inodes map[fileID]bool
+	// public holds a digest of what git wrote to a file, or was allowed to read from it. It
+	// is kept by inode: a set of contents would answer many guesses at once.
+	public map[fileID][sha256.Size]byte
+	// firstIndexes are the indexes that the jail has replaced first, by their folder.
+	firstIndexes map[string]int
+
+	writing   atomic.Int32 // the length of checkouts
+	checkouts []checkout
+}
+
+// A checkout is a secret file that git is writing.
+type checkout struct {
+	fd int
+	// until bounds the wait for its close. Later, it could hold what the user has added.
+	until time.Time
+}
+
+const (
+	checkoutTime = time.Second
+	// maxRemembered bounds the indexes, and the checkouts, that are held open.
+	maxRemembered = 64
+)
+
+func (t *trackedSecrets) init() {
+	t.paths, t.inodes = map[string]bool{}, map[fileID]bool{}
+	t.public, t.firstIndexes = map[fileID][sha256.Size]byte{}, map[string]int{}
+}
+
+// watchCheckout notes a file that git has just made. As for a draft, a lock shows its close.
+func (g *Guard) watchCheckout(written int) {
+	t := &g.tracked
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.checkouts) == maxRemembered || unix.Flock(written, unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return
+	}
+	if fd, err := g.reopen(written, unix.O_RDONLY); err == nil {
+		t.checkouts = append(t.checkouts, checkout{fd: fd, until: time.Now().Add(checkoutTime)})
+		t.writing.Add(1)
+	}
+}
+
+func (t *trackedSecrets) settle() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.checkouts = slices.DeleteFunc(t.checkouts, func(c checkout) bool {
+		inTime := time.Now().Before(c.until)
+		if inTime && unix.Flock(c.fd, unix.LOCK_SH|unix.LOCK_NB) != nil {
+			return false
+		}
+		var st unix.Stat_t
+		if content, err := sys.ReadAll(c.fd, maxTrackedSize); inTime && err == nil && unix.Fstat(c.fd, &st) == nil {
+			t.public[idOf(&st)] = sha256.Sum256(content)
+		}
+		unix.Close(c.fd)
+		t.writing.Add(-1)
+		return true
+	})
+}
+
+// keepFirstIndex is told of a file that is about to be replaced. After "git reset", a
+// secret file still holds the blob of the index before it.
+func (g *Guard) keepFirstIndex(p *place) {
+	if p.name != "index" || !p.exists() {
+		return
+	}
+	t, repository := &g.tracked, path.Dir(p.path)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, kept := t.firstIndexes[repository]
+	if at, _ := g.Rules().locate(repository); kept || !at.git.isRepository() || at.area.Zone != Root || len(t.firstIndexes) == maxRemembered {
+		return
+	}
+	if fd, err := sys.Open(p.dir, p.name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0, 0); err == nil {
+		t.firstIndexes[repository] = fd
+	}
+}
+
+// announceUnstaged is told of a folder that has moved. Git sees its tracked secret
+// files as deleted, and skips them at their new place, without a word.
+func (g *Guard) announceUnstaged(c *Caller, from, to *place) {
+	rules := g.Rules()
+	_ = sys.EachEntry(to.dir, to.name, func(name string, kind uint8) bool { // a closed folder has nothing that git could stage
+		if kind != unix.DT_DIR && rules.IsSecretName(name) {
+			v := rules.Judge(Read, to.path+"/"+name, File)
+			if v.Rule == RuleSecret && !g.isHostGit(c) && len(g.indexedBlobs(from.path+"/"+name)) > 0 {
+				refusal := v.refusal(Stage, to.path+"/"+name)
+				refusal.Silent = true
+				g.announce(refusal)
+			}
+		}
+		return true
+	})
 }
 
 // mayCheckOut reports whether the caller may make a secret file where none is,
@@ -34,30 +130,38 @@ func (g *Guard) mayCheckOut(c *Caller, v Verdict, p *place) bool {
 	return v.onlySecret && v.Zone() == Root && v.at.git == gitPlace{} && !p.exists() && g.isHostGit(c)
 }
 
-// trackedContent returns the bytes of the pinned object at p if the caller is
-// the host's git and they are the blob in its index, which "git show" prints anyway.
+// trackedContent returns the bytes of the pinned object at p if the caller is the
+// host's git and they are no secret from it: the blob in its index, which "git show"
+// prints anyway, or what git itself put there.
 func (g *Guard) trackedContent(c *Caller, p *place) ([]byte, bool) {
 	if (p.kind() != File && p.kind() != Symlink) || !g.isHostGit(c) {
 		return nil, false
 	}
-	blob, ok := g.indexedBlob(p.path)
-	if !ok {
-		return nil, false
-	}
-	t := &g.tracked
+	blobs := g.indexedBlobs(p.path)
+	t, id := &g.tracked, idOf(&p.stat)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.paths[p.path] || t.inodes[idOf(&p.stat)] {
+	digest, wasPublic := t.public[id]
+	if len(blobs) == 0 && !wasPublic {
 		return nil, false
 	}
 	content, err := g.readObject(p, maxTrackedSize)
-	if err == nil && bytes.Equal(gitfile.BlobID(content, len(blob)), blob) {
+	if err != nil {
+		return nil, false
+	}
+	if wasPublic && digest == sha256.Sum256(content) {
 		return content, true
 	}
-	if t.paths == nil {
-		t.paths, t.inodes = map[string]bool{}, map[fileID]bool{}
+	delete(t.public, id)
+	// Git may have checked the blob out with other line endings.
+	unixText := bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
+	if !t.paths[p.path] && !t.inodes[id] && slices.ContainsFunc(blobs, func(blob []byte) bool {
+		return bytes.Equal(gitfile.BlobID(content, len(blob)), blob) || bytes.Equal(gitfile.BlobID(unixText, len(blob)), blob)
+	}) {
+		t.public[id] = sha256.Sum256(content)
+		return content, true
 	}
-	t.paths[p.path], t.inodes[idOf(&p.stat)] = true, true
+	t.paths[p.path], t.inodes[id] = true, true
 	return nil, false
 }
 
@@ -76,54 +180,4 @@ func (g *Guard) readObject(p *place, limit int) ([]byte, error) {
 	}
 	defer unix.Close(fd)
 	return sys.ReadAll(fd, limit)
-}
-
-// indexedBlob finds file in the index of the nearest repository above it.
-// Whatever the jail made of that index, it yields no more than a guess.
-func (g *Guard) indexedBlob(file string) ([]byte, bool) {
-	for top := path.Dir(file); top != "/"; top = path.Dir(top) {
-		repository := top + "/.git"
-		var st unix.Stat_t
-		if unix.Stat(repository, &st) != nil {
-			continue
-		}
-		if pointer, err := g.readGitFile(repository, maxPointerSize); err == nil {
-			if repository, err = gitfile.ParsePointer(pointer, "gitdir: "); err != nil {
-				return nil, false
-			}
-			repository = AbsoluteFrom(top, repository)
-		}
-		return g.blobIn(repository, strings.TrimPrefix(file, top+"/"))
-	}
-	return nil, false
-}
-
-func (g *Guard) readGitFile(file string, limit int) ([]byte, error) {
-	return sys.ReadFile(g.root, file, unix.RESOLVE_NO_MAGICLINKS, limit)
-}
-
-func (g *Guard) blobIn(repository, file string) ([]byte, bool) {
-	index, err := g.readGitFile(repository+"/index", maxIndexSize)
-	if err != nil {
-		return nil, false
-	}
-	for _, hashSize := range [...]int{20, 32} {
-		blob, found, err := gitfile.IndexBlob(index, hashSize, file)
-		if name, split := gitfile.SharedIndex(index, hashSize); split {
-			shared, _ := g.readGitFile(repository+"/"+name, maxIndexSize) // without it the lookup fails
-			blob, found, err = gitfile.SplitIndexBlob(index, shared, hashSize, file)
-		}
-		if err == nil && found {
-			return blob, true
-		}
-	}
-	return nil, false
-}
-
-// AbsoluteFrom joins without cleaning: ".." after a link is not the link's parent.
-func AbsoluteFrom(folder, name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return folder + "/" + name
 }

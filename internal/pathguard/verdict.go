@@ -19,10 +19,11 @@ const (
 	Link // to the path, under a second name
 	Chmod
 	Connect
+	Stage // in git
 )
 
 func (op Op) String() string {
-	return [...]string{"write", "read", "create", "delete", "move", "link", "change the mode of", "connect to"}[op]
+	return [...]string{"write", "read", "create", "delete", "move", "link", "change the mode of", "connect to", "stage"}[op]
 }
 
 // Kind is the type of the object at a path.
@@ -183,7 +184,9 @@ func judgeKernelFile(op Op, zone Zone, path string) Effect {
 func (r *Rules) judgeSpecialFile(v Verdict, op Op, name string, kind Kind) (Verdict, bool) {
 	git := v.at.git
 	if git.part == gitHook || (git.part == gitHooks && kind != Dir) {
-		isSample := kind == File && git.part == gitHook && strings.HasSuffix(name, ".sample")
+		// rsync writes a sample as .NAME.sample.RANDOM first. No hook's name starts with a dot.
+		isSample := kind == File && git.part == gitHook &&
+			(strings.HasSuffix(name, ".sample") || (name[0] == '.' && strings.Contains(name, ".sample.")))
 		switch {
 		case op == Read || op == Delete || isSample:
 			return v, false

@@ -23,7 +23,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleSecret:     {"it is a secret file", "pass the values that are needed with --env NAME, or use a template such as .env.example"},
 	pathguard.RuleProtected:  {"it is protected", "review the change and " + onHost},
 	pathguard.RuleGitHook:    {"it is a git hook", "install hooks outside the jail"},
-	pathguard.RuleGitConfig:  {"it is git's config", "use \"git -c KEY=VALUE\" for one command, or list the key under git.settable in your config"},
+	pathguard.RuleGitConfig:  {"it is git's config", "use \"git -c KEY=VALUE\" for one command, or allow that key and value under git.settable in your config"},
 	pathguard.RuleGitPointer: {"it tells git where a repository is", "keep the repository in a .git or *.git folder in the workspace"},
 	pathguard.RuleTokenFile:  {"it holds a token", "edit it in place, or " + onHost},
 	pathguard.RuleRootOnly:   {"not everyone may read it", "copy what is needed into the workspace"},
@@ -63,6 +63,8 @@ func (a Advisor) IsReal(r *pathguard.Refusal) bool {
 // Remedy returns the smallest step that would let the operation through.
 func (a Advisor) Remedy(r *pathguard.Refusal) string {
 	switch {
+	case r.Op == pathguard.Stage:
+		return "git tracked it at its old place and \"git add -A\" will skip it here; move its folder back and use \"git mv\""
 	case r.Rule == pathguard.RuleSecret && r.Silent:
 		return "git may have left this file as it was; check \"git status\" outside the jail"
 	case r.Rule != pathguard.RuleOutside && r.Rule != pathguard.RuleReadOnly:

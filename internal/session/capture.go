@@ -71,7 +71,11 @@ func (c *capture) finish() Output {
 	return out
 }
 
-func asText(data []byte) string { return strings.ToValidUTF8(string(data), "\uFFFD") }
+// asText shows each run of NULs, or of bytes that are not UTF-8, as one character.
+// Escaped one by one, binary output would be six times its limit.
+func asText(data []byte) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\x00", "\xff"), "\uFFFD")
+}
 
 // wholeRunes returns the length of data without a character that its end cuts.
 func wholeRunes(data []byte) int {

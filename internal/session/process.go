@@ -7,8 +7,6 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -183,14 +181,7 @@ func (p *Process) Stop() {
 	p.mu.Lock()
 	p.stopping = true
 	p.mu.Unlock()
-	p.shell.Signal(unix.SIGTERM, true)
-	select {
-	case <-p.ended:
-		// The shell dies at once, while what it started may still be cleaning up.
-		p.shell.pumps[0].flush(time.Now().Add(stopWait))
-	case <-time.After(stopWait):
-	}
-	p.shell.Kill()
+	p.shell.Stop(stopWait)
 	<-p.ended
 	p.shell.collect()
 }

@@ -179,7 +179,7 @@ func (c *Call) End(outcome Outcome) (notices []string) {
 
 // lost words the end of the jail under a call.
 func (c *Call) lost(cause error) error {
-	c.outcome = jailEnded
+	c.outcome, c.status = jailEnded, cli.ExitRefused
 	if c.session.isClosed() {
 		return errClosed
 	}

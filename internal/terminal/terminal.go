@@ -19,11 +19,11 @@ import (
 
 // Terminal is the user's terminal. Its methods are safe for concurrent use.
 type Terminal struct {
-	streams       []int
-	input, output int
-	master        int
-	drained       chan struct{}
-	suspendTyped  atomic.Bool
+	streams                      []int
+	input, output                int
+	master                       int
+	drained                      chan struct{}
+	suspendTyped, interruptTyped atomic.Bool
 
 	mu       sync.Mutex
 	keyboard *keyboard // nil while the terminal is the shell's
@@ -193,6 +193,7 @@ func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
 				return
 			}
 			pending = buf[:max(n, 0)]
+			t.interruptTyped.Store(bytes.IndexByte(pending, k.saved.Cc[unix.VINTR]) >= 0)
 			t.suspendTyped.Store(bytes.IndexByte(pending, k.saved.Cc[unix.VSUSP]) >= 0)
 		}
 		if err != nil && !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.EAGAIN) {
@@ -220,6 +221,9 @@ func (t *Terminal) Release() bool {
 
 // SuspendTyped reports, once, whether the last keys included Ctrl-Z.
 func (t *Terminal) SuspendTyped() bool { return t.suspendTyped.Swap(false) }
+
+// InterruptTyped reports whether the last keys included Ctrl-C.
+func (t *Terminal) InterruptTyped() bool { return t.interruptTyped.Load() }
 
 // Newline is what ends a line on standard error just now.
 func (t *Terminal) Newline() string {

@@ -26,7 +26,7 @@ func shellTools() []tool {
 			"with no terminal and no input; /tmp and loopback are shared between calls. There is no network, and secret files "+
 			"(.env), git hooks and paths outside the workspace are refused: the result says why and what the user can do. "+
 			"A stream of more than %d bytes keeps both ends, and the result names a file with the rest. "+
-			"For a server or a watcher use process_start.", session.MaxInlineBytes),
+			"For a server or a watcher use process_start. To end another call's job use process_stop or pkill; lsof and fuser cannot see it.", session.MaxInlineBytes),
 	}}
 }
 

@@ -152,6 +152,29 @@ func TestBackgroundProcesses(t *testing.T) {
 	})
 }
 
+func TestStopLetsEveryProcessCleanUp(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		s := h.serve()
+		s.ok("process_start", args{"command": `setsid bash -c 'trap "sleep 0.1; touch cleaned; exit" TERM; echo > up; sleep 100 & wait' > /dev/null 2>&1 &`})
+		h.awaitFile("up")
+		s.ok("process_stop", args{"process_id": "p1"})
+		h.read("cleaned")
+	})
+}
+
+func TestTimeoutEndsAProgramThatCannotBeInspected(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		h.Must(`echo 'int pause(void); int main(void) { pause(); }' | gcc -static -o opaque -x c -; chmod 111 opaque`)
+		s := h.serve()
+		s.bash("sleep 100 > /dev/null 2>&1 & echo $! > other")
+		s.call("bash", args{"command": "setsid ./opaque & echo $! > pid; sleep 100", "timeout_seconds": 1})
+		h.eventually("it is gone", func() bool { return !s.isRunning("pid") })
+		if !s.isRunning("other") {
+			h.Error("another call's job was killed")
+		}
+	})
+}
+
 func TestProcessesAreBounded(t *testing.T) {
 	h := newHost(t, ordinary)
 	s := h.serve()

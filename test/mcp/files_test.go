@@ -26,16 +26,43 @@ func TestParallelEditsLoseNothing(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		h.write("file", "END\n")
 		h.must(os.Symlink("file", h.path("link")))
-		s := h.serve()
+		servers := []*server{h.serve(), h.serve()}
 		var calls []pending
 		for i := range 200 {
-			calls = append(calls, s.begin("edit", args{"path": []string{"file", "link"}[i%2], "old_string": "END", "new_string": fmt.Sprintf("<%d>\nEND", i)}))
+			calls = append(calls, servers[i/2%2].begin("edit", args{"path": []string{"file", "link"}[i%2], "old_string": "END", "new_string": fmt.Sprintf("<%d>\nEND", i)}))
 		}
 		for i, p := range calls {
-			s.await(p)
+			servers[i/2%2].await(p)
 			h.want(h.read("file"), fmt.Sprintf("<%d>", i))
 		}
 	})
+}
+
+func TestEditKeepsWhoMayUseTheFile(t *testing.T) {
+	h := newHost(t, ordinary)
+	h.Must(`mkdir team; python3 - <<'PY'
+import os, struct
+def acl(*entries): return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+other = acl((1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1))
+os.setxattr("team", "system.posix_acl_default", other)
+for name in ("own", "shared", "team/file", "program"): open(name, "w").write("old")
+os.setxattr("own", "system.posix_acl_access", acl((1, 6, -1), (2, 6, os.getuid()), (4, 0, -1), (16, 6, -1), (32, 0, -1)))
+os.setxattr("own", "user.note", b"kept"); os.setxattr("shared", "system.posix_acl_access", other)
+os.chmod("program", 0o2755); os.link("program", "twin")
+PY`)
+	const describe = `python3 -c 'import os
+for f in ("own", "shared", "team/file", "program"): print(oct(os.stat(f).st_mode), [(n, os.getxattr(f, n)) for n in sorted(os.listxattr(f))])'`
+	before, s := h.Must(describe), h.serve()
+	edit := func(path string) args { return args{"path": path, "old_string": "old", "new_string": "new"} }
+	s.ok("edit", edit("own"))
+	s.ok("edit", edit("team/file"))
+	h.want(s.ok("edit", edit("program")).text, "other hard links")
+	s.fails("edit", edit("shared"), "access list")
+	if after := h.Must(describe); after != before {
+		t.Errorf("got\n%s\nwant\n%s", after, before)
+	}
+	h.Must(`printf 'a\r\n' > dos`)
+	h.want(s.ok("write_file", args{"path": "dos", "content": "a\n"}).text, "keeps its own line endings")
 }
 
 func TestFullDiskLeavesTheOldFile(t *testing.T) {

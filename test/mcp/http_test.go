@@ -140,6 +140,23 @@ func TestJailCannotReachTheListener(t *testing.T) {
 	h.refusesToStart("expected PORT", "--listen", "unix:")
 }
 
+func TestOneClientCannotCancelAnothersCall(t *testing.T) {
+	e := newHost(t, ordinary).listen("0")
+	answer := make(chan string)
+	go func() {
+		answer <- e.do(e.bashRequest(t.Context(), "echo > up; until [ -e go ]; do sleep 0.01; done; echo fini''shed"), http.StatusOK)
+	}()
+	e.awaitFile("up")
+	cancel := e.bashRequest(t.Context(), "")
+	const body = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1,"_meta":{` +
+		`"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`
+	cancel.Body, cancel.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+	cancel.Header.Set("Mcp-Method", "notifications/cancelled")
+	e.do(cancel, http.StatusAccepted)
+	e.write("go", "")
+	e.want(<-answer, "finished")
+}
+
 func TestClosedConnectionCancelsTheCall(t *testing.T) {
 	h := newHost(t, ordinary)
 	e := h.listen("localhost:0")

@@ -145,7 +145,7 @@ func TestJobControlAroundTheSupervisor(t *testing.T) {
 	s.press("until jobs | grep -q Stopped; do sleep 0.01; done; echo sto''pped; fg\n", "stopped")
 	s.press("two\n", "got=two", "outer> ")
 
-	s.press("supervisor run -- sh -c \""+sayReady+"; exec sleep 100\"\n", "ready")
+	s.press("for i in 1 2; do supervisor run -- sh -c \""+sayReady+"; exec sleep 100\"; done\n", "ready")
 	s.press(ctrlC, "outer> ")
 	s.press("echo status=$?\n", "status=130", "outer> ")
 	if s.modes() != before {

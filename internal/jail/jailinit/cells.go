@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +13,6 @@ import (
 	"supervisor/internal/jail/floor"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
-	"supervisor/internal/sys"
 )
 
 const (
@@ -62,7 +60,7 @@ func (s *server) takeCell() (*cell, error) {
 func (s *server) release(c *command) {
 	var info unix.Siginfo
 	alone := errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
-	if alone || len(c.cell.members()) == 0 {
+	if alone || len(c.members()) == 0 {
 		delete(s.calls, c.call)
 		s.free = append(s.free, c.cell)
 	}
@@ -131,39 +129,4 @@ func (c *cell) remember(refusal *pathguard.Refusal) (call uint64, isNew bool) {
 	isNew = !c.reported[*refusal]
 	c.reported[*refusal] = true
 	return c.call, isNew
-}
-
-// members returns the processes in the cell. Landlock lets its thread inspect
-// exactly those.
-func (c *cell) members() (pids []int) {
-	c.do(func() {
-		_ = sys.EachEntry(unix.AT_FDCWD, "/proc", func(name string, _ uint8) bool { // init can always list its /proc
-			if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
-				var target [1]byte
-				if _, err := unix.Readlink("/proc/"+name+"/ns/pid", target[:]); !errors.Is(err, unix.EACCES) && unix.Kill(pid, 0) == nil {
-					pids = append(pids, pid)
-				}
-			}
-			return true
-		})
-	})
-	return pids
-}
-
-// killAll kills the cell's processes, and a process group unless it is zero. A
-// killed process cannot fork, so a pass that finds nobody new has found everybody.
-func (c *cell) killAll(group int) {
-	if group != 0 {
-		_ = unix.Kill(-group, unix.SIGKILL) // it may be empty
-	}
-	killed := map[int]bool{}
-	for found := true; found; {
-		found = false
-		for _, pid := range c.members() {
-			if !killed[pid] {
-				found, killed[pid] = true, true
-				_ = unix.Kill(pid, unix.SIGKILL) // it may have exited
-			}
-		}
-	}
 }

@@ -21,14 +21,6 @@ type command struct {
 	exited bool
 }
 
-// group returns the command's process group while its number cannot have been reused.
-func (c *command) group() int {
-	if c.exited {
-		return 0
-	}
-	return c.pid
-}
-
 func (c *command) signal(signal wire.Signal) {
 	// A shell may have moved itself to another group. Neither call matters once it is dead.
 	if !signal.Group || unix.Kill(-c.pid, signal.Number) != nil {

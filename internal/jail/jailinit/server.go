@@ -112,11 +112,13 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 	switch c, cancel := s.calls[request.Call], s.cancels[request.Call]; {
 	case request.Spawn != nil:
 		s.spawn(request.Call, request.Spawn, descriptors)
+	case request.Stop != nil:
+		go s.stop(request.Call, *request.Stop)
 	case request.Kill != nil && cancel != nil:
 		cancel()
 	case c == nil: // it has just ended
 	case request.Kill != nil:
-		c.cell.killAll(c.group())
+		c.killAll()
 	case c.exited:
 	case request.Signal != nil:
 		c.signal(*request.Signal)

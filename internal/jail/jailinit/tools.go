@@ -12,6 +12,7 @@ import (
 
 // beginTool makes a tool call ready to be cancelled.
 func (s *server) beginTool(call uint64) context.Context {
+	heap.Tune()
 	ctx, cancel := context.WithCancel(context.Background())
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -25,7 +26,6 @@ func (s *server) finishTool(ctx context.Context, call uint64, tool *wire.Tool) {
 	s.send(&wire.Event{Call: call, Tool: result}, descriptors...)
 	sys.CloseAll(descriptors)
 	s.guard.DropReplaced()
-	heap.Tune()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancels[call]()

@@ -57,6 +57,7 @@ func (s *survey) grantReadable(zone pathguard.Zone, absolute, origin string) (pa
 		return route, nil
 	}
 	if link, ok := s.workspace.linkInside(route); ok {
+		s.unfollowed = append(s.unfollowed, route)
 		return route, fmt.Errorf("it leads through the link %s, which a jailed process could have made; write the real path", link)
 	}
 	if home, ok := s.homeIn(route.Real); ok && (zone != pathguard.System || route.Real == "/") {

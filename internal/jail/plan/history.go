@@ -31,15 +31,15 @@ const (
 // history is what earlier jails have left in the stores. It only ever takes access
 // away, so that one jail cannot arrange for the next to get more.
 type history struct {
-	host     *Host
-	identity Identity
-	all      string // empty if the user has nowhere to keep stores
-	store    string
-	wasRoot  map[string]bool
+	host      *Host
+	identity  Identity
+	all       string // empty if the user has nowhere to keep stores
+	store     string
+	firstUsed map[string]int64
 }
 
 func newHistory(host *Host, workdir string, identity Identity) *history {
-	h := &history{host: host, identity: identity, wasRoot: map[string]bool{}}
+	h := &history{host: host, identity: identity, firstUsed: map[string]int64{}}
 	all := host.OwnPath(cacheFolder)
 	route, _ := host.follow(all) // it need not exist yet
 	// Root must not leave its folders, or follow links, in another user's home.
@@ -84,19 +84,27 @@ func (h *history) policyFiles() (files []string) {
 	return files
 }
 
-// rootAround returns an earlier jail's root that holds a path.
-func (h *history) rootAround(resolved string) (string, bool) {
-	for folder := path.Dir(resolved); folder != "/" && h.all != ""; folder = path.Dir(folder) {
-		wasRoot, known := h.wasRoot[folder]
+// rootAround returns the root of an earlier jail that could have made a link: one that
+// holds it, and was first used before the link last changed.
+func (h *history) rootAround(link string) (string, bool) {
+	for folder := path.Dir(link); folder != "/" && h.all != ""; folder = path.Dir(folder) {
+		firstUsed, known := h.firstUsed[folder]
 		if !known {
-			wasRoot = target(h.storeOf(folder), workspaceLink) != ""
-			h.wasRoot[folder] = wasRoot
+			firstUsed = changeTime(h.storeOf(folder) + "/" + workspaceLink)
+			h.firstUsed[folder] = firstUsed
 		}
-		if wasRoot {
+		if firstUsed != 0 && changeTime(link) >= firstUsed {
 			return folder, true
 		}
 	}
 	return "", false
+}
+
+// changeTime is zero for a link that is not there. No process can set it back.
+func changeTime(link string) int64 {
+	var st unix.Stat_t
+	_ = unix.Lstat(link, &st)
+	return st.Ctim.Nano()
 }
 
 // record notes a jail that is about to start, and returns the working directory's store.

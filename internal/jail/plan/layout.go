@@ -44,6 +44,11 @@ func layOut(found findings) Jail {
 	l.Links = slices.DeleteFunc(l.Links, func(link Link) bool { return !l.isMadeUp(link.Path) })
 
 	l.closeFoldersAbove(found.tops)
+	for _, tree := range found.otherTrees {
+		if above, zone := l.areaOf(tree); zone == pathguard.Private && above != tree {
+			l.addArea(pathguard.Area{Path: tree, Zone: pathguard.Outside})
+		}
+	}
 	for _, folder := range found.masks {
 		if _, zone := l.areaOf(folder); zone == pathguard.System || zone == pathguard.ReadOnly {
 			l.Mounts = append(l.Mounts, Mount{Kind: Mask, Path: folder})

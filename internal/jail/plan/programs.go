@@ -14,12 +14,15 @@ import (
 
 const pathOrigin = "PATH"
 
-// addPrograms makes readable what PATH leads to. It never looks inside a root:
-// the jail could have put a link to anything there.
+// addPrograms makes readable what PATH leads to. It follows no link in a root: the jail
+// could have made it lead anywhere.
 func (s *survey) addPrograms() {
 	for _, entry := range s.policy.ProgramFolders {
 		if at, ok := s.expand(entry.Value); ok && s.exists(at.onHost) {
 			s.addPrefix(at.onHost, entry.Origin)
+			if route, _ := s.host.follow(at.onHost); s.workspace.holds(route.Real) {
+				s.addLinkedPrograms(route.Real) // grants nothing there, but says so
+			}
 		}
 	}
 	var seen []string
@@ -34,6 +37,19 @@ func (s *survey) addPrograms() {
 		seen = append(seen, route.Real)
 		s.addPrefix(folder, pathOrigin)
 		s.addLinkedPrograms(route.Real)
+	}
+	s.warnOfUnfollowed()
+}
+
+// warnOfUnfollowed names a program that is missing only because a jail could have made its link.
+func (s *survey) warnOfUnfollowed() {
+	for _, route := range s.unfollowed {
+		if !slices.ContainsFunc(s.grants, func(g grant) bool { return g.Zone != pathguard.Private && sys.Within(route.Real, g.Path) }) {
+			link, _ := s.workspace.linkInside(route)
+			s.warnings = append(s.warnings, "the link "+link+" is not followed, since a jailed process could have made it; if the jail needs "+
+				route.Real+", list its installation under paths.readable in your config")
+			return
+		}
 	}
 }
 

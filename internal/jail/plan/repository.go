@@ -43,6 +43,9 @@ func (s *survey) addRepository(root string, upwards bool) error {
 	own, common, pointsBack := s.findGitFolders(top)
 	if !s.workspace.holds(common) {
 		if !pointsBack || !s.mayGrant(common) {
+			if common != "" && top == root && s.exists(common+"/HEAD") {
+				s.warnOfStorage(common)
+			}
 			return nil
 		}
 		s.grantRoot(common, repositoryOrigin)
@@ -127,16 +130,34 @@ func (s *survey) guardRepository(top, own, common string) error {
 		s.anchor(pathguard.GitDir, common, repositoryOrigin)
 	}
 
-	// Other work trees are absent from the jail, so "git worktree prune" and "git gc"
-	// would delete their records.
+	// "git worktree prune" and "git gc" delete the record of a work tree that they cannot
+	// find, so each one outside gets an empty stand-in for its pointer.
 	_ = sys.EachEntry(unix.AT_FDCWD, common+"/worktrees", func(name string, _ uint8) bool { // most repositories have none
 		record := common + "/worktrees/" + name
-		if tree, ok := s.readPointer(record+"/gitdir", ""); ok && record != own && !s.workspace.holds(tree) {
-			s.anchor(pathguard.Protected, record, "the work tree "+path.Dir(tree))
+		if pointer, ok := s.readPointer(record+"/gitdir", ""); ok && record != own && path.Base(pointer) == ".git" && !s.workspace.holds(pointer) {
+			if back, _ := s.readPointer(pointer, "gitdir: "); back == record {
+				s.files, s.otherTrees = append(s.files, File{Path: pointer}), append(s.otherTrees, path.Dir(pointer))
+			}
 		}
 		return true
 	})
+	s.warnOfAlternates(common)
 	return errors.Join(s.guardConfig(top, common+"/config", 0), s.guardConfig(top, own+"/config.worktree", 0), s.guardModules(own+"/modules", 0))
+}
+
+func (s *survey) warnOfStorage(folder string) {
+	s.warnings = append(s.warnings, "git keeps this repository's data in "+folder+", which is outside the workspace; for git to work, pass --add-dir "+text.ShellWord(folder))
+}
+
+func (s *survey) warnOfAlternates(common string) {
+	list, _ := sys.ReadFile(unix.AT_FDCWD, common+"/objects/info/alternates", 0, maxSmallFile) // most repositories have none
+	for line := range strings.Lines(string(list)) {
+		route, err := s.host.follow(pathguard.AbsoluteFrom(common+"/objects", strings.TrimSpace(line)))
+		if err == nil && !sys.Within(route.Real, common) && !s.workspace.holds(route.Real) && !s.listed(s.policy.Readable, route.Real, sys.Within) {
+			s.warnOfStorage(route.Real)
+			return
+		}
+	}
 }
 
 // guardModules finds the repositories of submodules, whose names may hold slashes.
@@ -191,7 +212,14 @@ func (s *survey) guardConfig(top, file string, depth int) error {
 			}
 		case entry.Key() == "core.worktree":
 			s.holdWorkTree(path.Dir(file), entry.Value)
-		case entry.Section == "remote" && (entry.Name == "url" || entry.Name == "pushurl") && isLocal:
+		case isLocal && (entry.Section == "remote" || entry.Section == "branch") &&
+			slices.Contains([]string{"url", "pushurl", "pushdefault", "remote", "pushremote"}, entry.Name):
+			// Git takes a word that names no remote for a folder.
+			if slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
+				return !strings.HasSuffix(entry.Name, "url") && e.Section == "remote" && e.Name == "url" && e.Subsection == entry.Value
+			}) {
+				continue
+			}
 			s.holdWorkTree(top, entry.Value)
 		}
 	}

@@ -31,10 +31,11 @@ type findings struct {
 	masks   []string // hidden folders that exist
 	aliases []alias
 	// standIns are aliases that give way to everything else.
-	standIns  []alias
-	files     []File
-	tops      []string
-	foldsCase bool
+	standIns   []alias
+	files      []File
+	tops       []string
+	otherTrees []string // work trees that the jail has only a stand-in for
+	foldsCase  bool
 }
 
 // An alias is a path that leads to a granted one through the host's link at via.
@@ -54,7 +55,8 @@ type survey struct {
 	realHomes     []string // what no grant may contain
 	hidden        []pathguard.Anchor
 	repositories  []string // where git must skip secret files
-	repositoryTop string   // of the working directory
+	unfollowed    []pathguard.Route
+	repositoryTop string // of the working directory
 	warnings      []string
 }
 

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/filetools"
@@ -25,6 +27,8 @@ type Request struct {
 	Signal *Signal
 	// Foreground gives the call's command the terminal or takes it away, and continues it.
 	Foreground *bool
+	// Stop is a call of its own, which exits when the other is gone.
+	Stop *Stop
 	// Kill ends every process of the call, or cancels the tool call.
 	Kill *struct{}
 }
@@ -46,6 +50,12 @@ type Terminal struct {
 	Foreground bool
 	Modes      []byte // a unix.Termios
 	Size       unix.Winsize
+}
+
+// Stop sends SIGTERM to every process of a call, and kills those that outlast Grace.
+type Stop struct {
+	Call  uint64
+	Grace time.Duration
 }
 
 // Signal goes to a command, or to its process group.

@@ -1,0 +1,86 @@
+package jailinit
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/sys"
+)
+
+// processes returns those that the calling thread may inspect, and those that it may not.
+func processes() (open, closed []int) {
+	_ = sys.EachEntry(unix.AT_FDCWD, "/proc", func(name string, _ uint8) bool { // init can always list its /proc
+		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
+			var target [1]byte
+			if _, err := unix.Readlink("/proc/"+name+"/ns/pid", target[:]); errors.Is(err, unix.EACCES) {
+				closed = append(closed, pid)
+			} else if unix.Kill(pid, 0) == nil {
+				open = append(open, pid)
+			}
+		}
+		return true
+	})
+	return open, closed
+}
+
+// members returns the processes that a command started. Landlock lets its cell's thread
+// inspect exactly those. No thread can inspect one that runs an unreadable program, so
+// that counts for every command that is older.
+func (c *command) members() (pids []int) {
+	var others []int
+	if c.cell.do(func() { pids, others = processes() }); len(others) == 0 {
+		return pids
+	}
+	_, opaque := processes()
+	return append(pids, slices.DeleteFunc(opaque, func(pid int) bool { return pid < c.pid || !isRunning(pid) })...)
+}
+
+// isRunning is false for a zombie, which can be closed to inspection too.
+func isRunning(pid int) bool {
+	stat, err := sys.ReadFile(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/stat", 0, 4096)
+	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}
+
+// killAll kills what the command started. A killed process cannot fork, so a pass
+// that finds nobody new has found everybody.
+func (c *command) killAll() {
+	killed := map[int]bool{}
+	for found := true; found; {
+		found = false
+		for _, pid := range c.members() {
+			if !killed[pid] {
+				found, killed[pid] = true, true
+				_ = unix.Kill(pid, unix.SIGKILL) // it may have exited
+			}
+		}
+	}
+}
+
+// stop asks all that a call started to end, and kills what is left after the grace period.
+func (s *server) stop(call uint64, request wire.Stop) {
+	each := func(do func(*command)) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if c := s.calls[request.Call]; c != nil {
+			do(c)
+		}
+	}
+	each(func(c *command) {
+		for _, pid := range c.members() {
+			_, _ = unix.Kill(pid, unix.SIGTERM), unix.Kill(pid, unix.SIGCONT) // it may have exited
+		}
+	})
+	for deadline, left := time.Now().Add(request.Grace), true; left && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+		left = false
+		each(func(c *command) { left = slices.ContainsFunc(c.members(), isRunning) })
+	}
+	each((*command).killAll)
+	s.send(&wire.Event{Call: call, Exited: new(unix.WaitStatus)})
+}
