@@ -40,6 +40,7 @@ func TestParallelEditsLoseNothing(t *testing.T) {
 
 func TestEditKeepsWhoMayUseTheFile(t *testing.T) {
 	h := newHost(t, ordinary)
+	s := h.serve() // first, since it hands the files to the user, which clears a setgid bit
 	h.Must(`mkdir team; python3 - <<'PY'
 import os, struct
 def acl(*entries): return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
@@ -52,7 +53,7 @@ os.chmod("program", 0o2755); os.link("program", "twin")
 PY`)
 	const describe = `python3 -c 'import os
 for f in ("own", "shared", "team/file", "program"): print(oct(os.stat(f).st_mode), [(n, os.getxattr(f, n)) for n in sorted(os.listxattr(f))])'`
-	before, s := h.Must(describe), h.serve()
+	before := h.Must(describe)
 	edit := func(path string) args { return args{"path": path, "old_string": "old", "new_string": "new"} }
 	s.ok("edit", edit("own"))
 	s.ok("edit", edit("team/file"))
