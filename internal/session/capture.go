@@ -47,25 +47,29 @@ func (c *capture) write(data []byte) {
 	c.tail.write(data)
 }
 
-// finish must follow the last write.
-func (c *capture) finish() Output {
+// finish must follow the last write. The saved file lasts only as long as the jail.
+func (c *capture) finish(jailLives bool) Output {
 	if c.saved == nil {
 		return Output{Text: asText(c.head)}
 	}
 	c.saved.close()
+	saved := c.saved.size
+	if !jailLives {
+		saved = 0
+	}
 	head := c.head[:wholeRunes(c.head)]
 	tail := c.tail.from(c.tail.first(), c.tail.size)
 	tail = tail[partialRune(tail):]
 	where := "they could not be saved; send the output to a file to see them"
 	switch {
-	case c.saved.size == c.tail.total:
+	case saved == c.tail.total:
 		where = "all of the output is in " + c.saved.path
-	case c.saved.size > 0:
-		where = fmt.Sprintf("the first %d bytes of the output are in %s", c.saved.size, c.saved.path)
+	case saved > 0:
+		where = fmt.Sprintf("the first %d bytes of the output are in %s", saved, c.saved.path)
 	}
 	omitted := c.tail.total - int64(len(head)+len(tail))
 	out := Output{Truncated: true, Text: fmt.Sprintf("%s\n[%d bytes left out; %s]\n%s", asText(head), omitted, where, asText(tail))}
-	if c.saved.size > 0 {
+	if saved > 0 {
 		out.File = c.saved.path
 	}
 	return out

@@ -37,7 +37,7 @@ func TestCaptureKeepsBothEndsWhateverTheChunks(t *testing.T) {
 		for chunk := range slices.Chunk([]byte(text), rapid.IntRange(1, chunkSize).Draw(t, "chunk")) {
 			c.write(chunk)
 		}
-		out := c.finish()
+		out := c.finish(true)
 		if len(text) <= MaxInlineBytes {
 			if out != (Output{Text: text}) {
 				t.Fatalf("a short output became %+v", out)
@@ -56,7 +56,7 @@ func TestCaptureKeepsBothEndsWhateverTheChunks(t *testing.T) {
 func TestCaptureSaysWhenItCannotSave(t *testing.T) {
 	c := newCapture(newSpool(memoryFiles(nil)), 1, "stdout")
 	c.write(make([]byte, MaxInlineBytes+1))
-	if out := c.finish(); out.File != "" || !out.Truncated || !strings.Contains(out.Text, "could not be saved") {
+	if out := c.finish(true); out.File != "" || !out.Truncated || !strings.Contains(out.Text, "could not be saved") {
 		t.Errorf("got the file %q", out.File)
 	}
 }

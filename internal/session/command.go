@@ -29,7 +29,8 @@ type Finished struct {
 }
 
 // Run runs a shell command until the shell exits. At the timeout, or when ctx ends,
-// it kills every process that the command started.
+// it kills every process that the command started. If the jail dies under it, the
+// error comes with the output so far.
 func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (*Finished, error) {
 	in, err := c.session.live(ctx)
 	if err != nil {
@@ -53,11 +54,11 @@ func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (
 	f := &Finished{Status: status, TimedOut: killed}
 	f.LeftJobs = sh.collect() && !killed
 	sh.detach()
-	f.Stdout, f.Stderr, f.Refusals = stdout.finish(), stderr.finish(), in.refusals.take(sh.report)
+	f.Stdout, f.Stderr, f.Refusals = stdout.finish(err == nil), stderr.finish(err == nil), in.refusals.take(sh.report)
 	c.status = status
 	switch {
 	case err != nil:
-		return nil, c.lost(err)
+		return f, c.lost(err)
 	case killed && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case killed:

@@ -70,7 +70,9 @@ func (r *bashRequest) target() session.Target { return session.Target{Command: r
 
 func (r *bashRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
 	f, err := call.Run(ctx, r.command, time.Duration(r.timeout)*time.Second)
-	if err != nil {
+	if err != nil && f != nil {
+		return nil, errors.New(withNotes(bothStreams(f), append(f.Refusals, err.Error())...))
+	} else if err != nil {
 		return nil, err
 	}
 	out := &bashResult{
@@ -83,12 +85,15 @@ func (r *bashRequest) run(ctx context.Context, _ *session.Session, call *session
 	if f.LeftJobs {
 		out.Warnings = append(out.Warnings, "A job is still running, and its later output is discarded. To follow one, use process_start or send its output to a file.")
 	}
-	body := out.Stdout
-	if out.Stderr != "" {
-		body = withNotes(body, "stderr") + "\n" + out.Stderr
-	}
-	body = withNotes(withNotes(body, "exit code "+strconv.Itoa(f.Status)), f.Refusals...)
+	body := withNotes(withNotes(bothStreams(f), "exit code "+strconv.Itoa(f.Status)), f.Refusals...)
 	return &result{text: body, structured: out, warnings: &out.Warnings}, nil
+}
+
+func bothStreams(f *session.Finished) string {
+	if f.Stderr.Text == "" {
+		return f.Stdout.Text
+	}
+	return withNotes(f.Stdout.Text, "stderr") + "\n" + f.Stderr.Text
 }
 
 // abridge shortens a command for a result: the model has it already.

@@ -109,6 +109,19 @@ func TestDeadJailIsReplaced(t *testing.T) {
 	})
 }
 
+func TestDeadJailKeepsTheOutputSoFar(t *testing.T) {
+	h := newHost(t, ordinary)
+	s := h.serve()
+	running := s.begin("bash", args{"command": "seq 100000; echo last words >&2; echo >started; exec sleep 1000"})
+	h.awaitFile("started")
+	s.killInit()
+	text := s.await(running).text
+	h.want(text, "1\n2\n", "\n100000\n", "last words", "may have run in part")
+	if strings.Contains(text, "supervisor-output") {
+		t.Error("the result names a file that went with the jail")
+	}
+}
+
 func TestRestartIgnoresWhatTheJailChanged(t *testing.T) {
 	const impostor = `printf '#!/bin/sh\necho >impostor-ran\n'`
 	withOwnPrograms := func(h *host) *server {
