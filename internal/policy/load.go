@@ -29,6 +29,29 @@ type Sources struct {
 	UserConfigInRoot bool
 	// Env holds the values of --env, each NAME or NAME=VALUE.
 	Env []string
+
+	// Home is the user's home folder, and VibeHome the absolute path of Vibe's. It need not exist.
+	Home, VibeHome string
+	// VibeHomeInRoot says that a jail could have written there, so that it counts as a project's.
+	VibeHomeInRoot bool
+	// Projects are the trusted folders whose settings apply, lowest first.
+	Projects []string
+	// Trusted says that the working directory is trusted. That decides for a user's file in a root.
+	Trusted bool
+	// IsApproved reports whether a person approved exactly these widenings of a project's file. Nil approves none.
+	IsApproved func(Widening) bool
+
+	// Agent, AutoApprove and SmartApprove are the flags of those names.
+	Agent                     string
+	AutoApprove, SmartApprove bool
+}
+
+// Widening is all that one of a project's files would open: paths, variables, grants, model providers.
+type Widening struct {
+	// File is absolute.
+	File string
+	// Lines are sorted, each "key = value". They hold no line numbers, so a comment or a new order changes nothing.
+	Lines []string
 }
 
 // Load reads the layers, lowest first: presets, the user's config, the policy

@@ -47,11 +47,18 @@ type Policy struct {
 
 	PassEnv, SetEnv, UnattendedEnv List
 
+	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
+	GuardedNames                                             List
+
+	Calls Calls
+
 	// Files are the absolute paths of the user's files that were read or looked
 	// for. The jail may not change them.
 	Files List
 	// Layers names the presets and files that were read, lowest first.
 	Layers []string
+	// Unapproved are the widenings that were left out for want of a person's approval.
+	Unapproved []Widening
 	// Warnings say what was ignored, and why.
 	Warnings []string
 }
