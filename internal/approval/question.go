@@ -6,6 +6,9 @@ package approval
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 
 	"supervisor/internal/policy"
 )
@@ -20,6 +23,22 @@ const (
 	Session
 	Always
 )
+
+// Words are the answers as a person gives them, in the order of their values.
+var Words = [...]string{"no", "once", "session", "always"}
+
+func (a Answer) String() string {
+	if a > Always {
+		a = No
+	}
+	return Words[a]
+}
+
+// ParseAnswer takes exactly one of Words. Anything else is No.
+func ParseAnswer(word string) (answer Answer, known bool) {
+	i := slices.Index(Words[:], word)
+	return Answer(max(i, 0)), i >= 0
+}
 
 // Question asks for all that one call lacks. Any string in it may come from the jail.
 type Question struct {
@@ -43,9 +62,49 @@ type Need struct {
 	Reason string
 }
 
+func (q *Question) grants() []policy.Grant {
+	grants := make([]policy.Grant, len(q.Needs))
+	for i, need := range q.Needs {
+		grants[i] = need.Grant
+	}
+	return union(grants, nil)
+}
+
+// digest is equal for two questions about the same call and the same needs, in any order.
+type digest [sha256.Size]byte
+
+func (q *Question) digest() digest {
+	grants := q.grants()
+	slices.SortFunc(grants, compareGrants)
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", q.Tool, q.Call, q.Key, grants))
+}
+
 // Asker is a way to a person. Ask returns No for silence, a cancellation or a fault, and when ctx ends.
 type Asker interface {
 	Ask(ctx context.Context, q *Question) Answer
+}
+
+// Channel describes an Asker. One that does not have a method "Channel() Channel" is a client.
+type Channel struct {
+	// By is what Event.By says of its answers.
+	By string
+	// Blind is set if it cannot tell a question that was dropped from one that is being read.
+	Blind bool
+}
+
+// Who can have given an answer.
+const (
+	ByTerminal = "terminal"
+	ByClient   = "client"
+	ByApprove  = "approve"
+	BySilence  = "silence"
+)
+
+func channelOf(a Asker) Channel {
+	if described, ok := a.(interface{ Channel() Channel }); ok {
+		return described.Channel()
+	}
+	return Channel{By: ByClient}
 }
 
 type askerKey struct{}
@@ -53,4 +112,10 @@ type askerKey struct{}
 // WithAsker says who can answer the questions of the calls that run under the context.
 func WithAsker(ctx context.Context, a Asker) context.Context {
 	return context.WithValue(ctx, askerKey{}, a)
+}
+
+// AskerOf returns what WithAsker has set, or nil.
+func AskerOf(ctx context.Context) Asker {
+	asker, _ := ctx.Value(askerKey{}).(Asker)
+	return asker
 }
