@@ -8,8 +8,6 @@ import (
 	"supervisor/internal/policy"
 )
 
-const userConfig = ".config/supervisor/config.toml"
-
 // Options are the flags that describe a jail.
 type Options struct {
 	Workdir     string
@@ -18,6 +16,15 @@ type Options struct {
 	Env         []string
 	Backend     string
 	AutoApprove bool
+
+	Agent        string
+	SmartApprove bool
+	Trust        bool
+	Worktree     string
+	Task         string
+
+	// Interactive is no flag. It says that a person is at the terminal, and may be asked before the start.
+	Interactive bool
 }
 
 // Flags returns the flags that set o.
@@ -28,15 +35,25 @@ func (o *Options) Flags() []Flag {
 		{Name: "--policy", Placeholder: "NAME|FILE", Value: &o.Policy, Help: "default, ci, read-only, or a TOML file"},
 		{Name: "--env", Placeholder: "NAME[=VALUE]", List: &o.Env, Help: "pass or set a variable; may be repeated"},
 		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto or namespace"},
-		{Name: "--auto-approve", Switch: &o.AutoApprove, Help: "allow every tool call; opens no wall"},
+		{Name: "--agent", Placeholder: "NAME", Value: &o.Agent, Help: "ask, plan, accept-edits, smart-approve, auto-approve, or your own"},
+		{Name: "--auto-approve", Switch: &o.AutoApprove, Help: "ask about no tool call; opens no wall"},
+		{Name: "--smart-approve", Switch: &o.SmartApprove, Help: "let a model approve the tool calls that it finds safe"},
+		{Name: "--task", Placeholder: "TEXT", Value: &o.Task, Help: "what the agent was asked to do, for smart-approve"},
+		{Name: "--trust", Switch: &o.Trust, Help: "load the working directory's settings, for this run only"},
+		{Name: "--worktree", Placeholder: "NAME", Value: &o.Worktree, Help: "work in a git worktree on the branch NAME, and trust it"},
 	}
 }
 
-// Setting is a workspace on this host, before any policy is read.
+// Setting is a workspace on this host. It is not safe for concurrent use.
 type Setting struct {
 	Host      *plan.Host
 	Workspace *plan.Workspace
 	options   *Options
+
+	// These are set by the first call of Policy.
+	policy   *policy.Policy
+	loadErr  error
+	projects []string
 }
 
 // Find resolves the folders that the flags name.
@@ -49,13 +66,9 @@ func (o *Options) Find() (*Setting, error) {
 	return &Setting{Host: host, Workspace: workspace, options: o}, err
 }
 
-// Plan reads the policy and plans a jail. It changes nothing.
+// Plan reads the policy and plans a jail. It changes nothing but what a person answers.
 func (s *Setting) Plan() (*plan.Plan, error) {
-	config := s.Host.OwnPath(userConfig)
-	pol, err := policy.Load(policy.Sources{
-		Policy: s.options.Policy, Env: s.options.Env,
-		UserConfig: config, UserConfigInRoot: config != "" && s.Workspace.Reaches(s.Host, config),
-	})
+	pol, err := s.Policy()
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +85,11 @@ func (s *Setting) Plan() (*plan.Plan, error) {
 // Launch starts the init of a jail from program, and plans that jail meanwhile.
 // The caller builds and closes it.
 func (s *Setting) Launch(program string) (*jail.Jail, *plan.Plan, error) {
+	if s.options.Interactive { // its questions come before anything starts
+		if _, err := s.Policy(); err != nil {
+			return nil, nil, err
+		}
+	}
 	var p *plan.Plan
 	planned := make(chan error, 1)
 	go func() {

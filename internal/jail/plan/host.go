@@ -3,6 +3,7 @@ package plan
 import (
 	"os"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -105,4 +106,23 @@ func (h *Host) OwnPath(inHome string) string {
 		return moved
 	}
 	return path.Join(h.home(), inHome)
+}
+
+// VibeHome returns the folder of Vibe's own files. It is empty if the user has none.
+func (h *Host) VibeHome() string {
+	named := h.getenv("VIBE_HOME")
+	switch {
+	case named == "":
+		return h.OwnPath(".vibe")
+	case named == "~" || strings.HasPrefix(named, "~/"):
+		return h.OwnPath("." + named[1:])
+	}
+	absolute, _ := filepath.Abs(named) // without a current folder it names nothing
+	return absolute
+}
+
+// Real returns where a path leads, whether or not anything is there.
+func (h *Host) Real(absolute string) string {
+	route, _ := h.follow(absolute) // the part that resolves is enough
+	return route.Real
 }
