@@ -6,6 +6,7 @@ package terminal
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -25,8 +26,21 @@ type Terminal struct {
 	drained                      chan struct{}
 	suspendTyped, interruptTyped atomic.Bool
 
+	// showing is held to write the jail's output, and by a question. It guards screen.
+	showing chan struct{}
+	screen  screen
+
+	// mu is held for the whole of a question. So all others take it through claim, which ends the question.
 	mu       sync.Mutex
+	claims   atomic.Int32
+	withdraw atomic.Pointer[context.CancelFunc]
 	keyboard *keyboard // nil while the terminal is the shell's
+	raw      atomic.Bool
+	closed   bool
+
+	// asking is held from a question's start to its end.
+	asking chan struct{}
+	said   backlog
 }
 
 // A keyboard is the state of holding the terminal in raw mode and reading from it.
@@ -38,7 +52,7 @@ type keyboard struct {
 
 // Find returns the terminal behind the standard streams, or nil if there is none.
 func Find() *Terminal {
-	t := &Terminal{master: -1}
+	t := &Terminal{master: -1, showing: make(chan struct{}, 1), asking: make(chan struct{}, 1)}
 	for stream := range 3 {
 		if _, err := unix.IoctlGetTermios(stream, unix.TCGETS); err == nil {
 			t.streams = append(t.streams, stream)
@@ -95,7 +109,9 @@ func (t *Terminal) Describe(foreground bool) (*wire.Terminal, error) {
 
 // Attach starts showing the output of the jail's terminal.
 func (t *Terminal) Attach(master int) error {
+	t.showing <- struct{}{} // a question may have come first
 	t.master, t.drained = master, make(chan struct{})
+	<-t.showing
 	go func() {
 		defer close(t.drained)
 		for buf := make([]byte, 32<<10); ; {
@@ -106,7 +122,10 @@ func (t *Terminal) Attach(master int) error {
 			case err != nil || n == 0:
 				return
 			default:
+				t.showing <- struct{}{}
+				t.screen.follow(buf[:n])
 				_ = sys.WriteAll(t.output, buf[:n]) // after a hang-up the command must still not block
+				<-t.showing
 			}
 		}
 	}()
@@ -120,10 +139,24 @@ func (t *Terminal) Resize() {
 	}
 }
 
+// claim takes mu. A question that holds it ends as a no.
+func (t *Terminal) claim() {
+	t.claims.Add(1)
+	defer t.claims.Add(-1)
+	if withdraw := t.withdraw.Load(); withdraw != nil {
+		(*withdraw)()
+	}
+	t.mu.Lock()
+}
+
 // Take puts the terminal in raw mode and sends the jail what is typed.
 func (t *Terminal) Take() error {
-	t.mu.Lock()
+	t.claim()
 	defer t.mu.Unlock()
+	return t.take()
+}
+
+func (t *Terminal) take() error {
 	if t.keyboard != nil {
 		return nil
 	}
@@ -148,6 +181,7 @@ func (t *Terminal) Take() error {
 		return err
 	}
 	t.keyboard = k
+	t.raw.Store(true)
 	t.Resize()
 	go t.relayKeys(k, ahead)
 	return nil
@@ -204,13 +238,18 @@ func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
 
 // Release restores the terminal, and reports whether it had been taken.
 func (t *Terminal) Release() bool {
-	t.mu.Lock()
+	t.claim()
 	defer t.mu.Unlock()
+	return t.release()
+}
+
+func (t *Terminal) release() bool {
 	k := t.keyboard
 	if k == nil {
 		return false
 	}
 	t.keyboard = nil
+	t.raw.Store(false)
 	_ = sys.WriteAll(k.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // a new counter has room
 	<-k.done
 	unix.Close(k.stop)
@@ -227,19 +266,17 @@ func (t *Terminal) InterruptTyped() bool { return t.interruptTyped.Load() }
 
 // Newline is what ends a line on standard error just now.
 func (t *Terminal) Newline() string {
-	if !t.Has(unix.Stderr) {
-		return "\n"
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.keyboard != nil {
+	if t.Has(unix.Stderr) && t.raw.Load() {
 		return "\r\n"
 	}
 	return "\n"
 }
 
-// Close shows the last output of a jail that has ended, and restores the terminal.
+// Close shows the last output of a jail that has ended, and restores the terminal. A question ends as a no.
 func (t *Terminal) Close() {
+	t.claim()
+	t.closed = true
+	t.mu.Unlock()
 	if t.master >= 0 {
 		<-t.drained
 	}
