@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,8 +26,8 @@ const endpoint = "/mcp"
 func (s *Server) ServeListener(ctx context.Context, l *Listener) error {
 	quiet := slog.DiscardHandler // a client's broken connection is not the user's concern
 	handler := &httpHandler{
-		server: s, token: l.token, running: make(slots, maxRunning),
-		// The server never speaks first, so a stream for that would only hold a connection.
+		server: s, listening: ctx, token: l.token, running: make(slots, maxRunning),
+		// The server never speaks outside a call, so a stream for that would only hold a connection.
 		next: server.NewStreamableHTTPServer(s.mcp, server.WithStreamableHTTPLogger(slog.New(quiet)), server.WithDisableStreaming(true),
 			server.WithSessionIdleTTL(time.Hour)),
 	}
@@ -41,10 +43,11 @@ func (s *Server) ServeListener(ctx context.Context, l *Listener) error {
 }
 
 type httpHandler struct {
-	server  *Server
-	token   string
-	running slots
-	next    http.Handler
+	server    *Server
+	listening context.Context
+	token     string
+	running   slots
+	next      http.Handler
 }
 
 func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -90,12 +93,16 @@ func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
 		writeFault(w, http.StatusBadRequest, m.id, f)
 		return
 	}
+	if h.server.asked.deliver(&m) {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
 	// Without a session, an id does not say whose request is meant. Such a client cancels by closing its connection.
 	if m.method == mcp.MethodNotificationCancelled && r.Header.Get(server.HeaderKeySessionID) == "" {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	if m.method == mcp.MethodToolsCall {
+	if m.startsCall() {
 		if !h.running.tryTake() {
 			w.Header().Set("Retry-After", "1")
 			writeFault(w, http.StatusTooManyRequests, m.id, &fault{mcp.INTERNAL_ERROR, "too many calls are running; try again when one has ended"})
@@ -103,12 +110,36 @@ func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
 		}
 		defer h.running.give()
 	}
-	e := exchange{arguments: m.arguments, progress: func(ctx context.Context, n mcp.ProgressNotification) {
-		_ = h.server.mcp.SendProgressNotificationToClient(ctx, n) // the next one will do
-	}}
+	e := exchange{arguments: m.arguments, state: m.state, send: (&events{w: w}).send, listening: h.listening}
 	r = r.WithContext(e.attach(r.Context()))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(m.envelope)), int64(len(m.envelope))
 	h.next.ServeHTTP(w, r)
+}
+
+// events writes ahead of a call's result, which the library writes only after the handler has
+// returned. The library could send a request too, but keeps its id, and so could not withdraw it.
+type events struct {
+	mu sync.Mutex
+	w  http.ResponseWriter
+}
+
+func (e *events) send(ctx context.Context, line []byte) {
+	const patience = 10 * time.Second
+	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithStreamableHTTPConfig)
+	if !ok {
+		return
+	}
+	session.UpgradeToSSEWhenReceiveNotification() // so the result is an event too
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.w.Header().Set("Content-Type", "text/event-stream")
+	e.w.Header().Set("Cache-Control", "no-cache")
+	// A failure closes the connection, which cancels the call.
+	control := http.NewResponseController(e.w)
+	_ = control.SetWriteDeadline(time.Now().Add(patience))
+	fmt.Fprintf(e.w, "event: message\ndata: %s\n", line)
+	_ = control.Flush()
+	_ = control.SetWriteDeadline(time.Time{})
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

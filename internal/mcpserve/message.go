@@ -26,9 +26,14 @@ type message struct {
 	// cancels is params.requestId.
 	cancels   jsontext.Value
 	arguments tools.Arguments
+	// state is params.requestState. A call that has one continues an earlier call, and starts nothing.
+	state string
 	// envelope is the message with an empty object for the arguments of a tool call.
 	envelope []byte
 }
+
+// startsCall reports whether the message needs a slot. An answer must get through while all are busy.
+func (m *message) startsCall() bool { return m.method == mcp.MethodToolsCall && m.state == "" }
 
 // fault is a JSON-RPC error that a transport answers itself.
 type fault struct {
@@ -139,6 +144,10 @@ func (s *scanner) parameter(name string) (err error) {
 	switch {
 	case name == "requestId":
 		s.cancels, err = s.value()
+	case name == "requestState" && s.decoder.PeekKind() == '"':
+		var value jsontext.Value
+		value, err = s.value()
+		s.state = unquote(value)
 	case name == "arguments" && s.decoder.PeekKind() == '{':
 		s.argumentsStart, s.arguments = s.offsetOf('{'), nil
 		err = s.members(s.argument)

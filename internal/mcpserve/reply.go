@@ -26,6 +26,16 @@ func appendReply(out []byte, id jsontext.Value, reply mcp.JSONRPCMessage) []byte
 	return append(append(out, encoded...), '\n')
 }
 
+// outgoing returns the line of a request to the client, or with a nil id of a notification.
+func outgoing[T any](id jsontext.Value, method string, params T) []byte {
+	return appendReply(nil, nil, struct {
+		JSONRPC string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id,omitempty"`
+		Method  string          `json:"method"`
+		Params  T               `json:"params"`
+	}{mcp.JSONRPC_VERSION, json.RawMessage(id), method, params})
+}
+
 func appendOpening(out []byte, id jsontext.Value) []byte {
 	if id == nil {
 		id = jsontext.Value("null")

@@ -12,6 +12,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"supervisor/internal/approval"
 	"supervisor/internal/tools"
 )
 
@@ -24,7 +25,8 @@ const (
 	maxEnvelope = 1 << 20
 )
 
-// Toolbox is what a server offers.
+// Toolbox is what a server offers. If a client can answer questions, the context of Call has an
+// approval.Asker, which must not be in use once Call has returned.
 type Toolbox interface {
 	Instructions() string
 	// Definitions returns every tool that may be called; IsListed picks those that clients are told of.
@@ -37,6 +39,9 @@ type Toolbox interface {
 type Server struct {
 	mcp   *server.MCPServer
 	tools Toolbox
+	// asked and suspended are the questions that clients have yet to answer, in the older and the stateless revisions.
+	asked     asked
+	suspended suspended
 }
 
 // New returns a server of the tools.
@@ -44,6 +49,11 @@ func New(version string, toolbox Toolbox) *Server {
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
 		list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(t mcp.Tool) bool { return !toolbox.IsListed(t.Name) })
+	})
+	hooks.AddAfterInitialize(func(ctx context.Context, _ any, request *mcp.InitializeRequest, _ *mcp.InitializeResult) {
+		if st, ok := server.ClientSessionFromContext(ctx).(*stream); ok {
+			st.hasForms.Store(hasForms(&request.Params.Capabilities))
+		}
 	})
 	s := &Server{tools: toolbox, mcp: server.NewMCPServer("supervisor", version, server.WithToolCapabilities(false),
 		server.WithInstructions(toolbox.Instructions()), server.WithHooks(&hooks), server.WithRecovery())}
@@ -56,8 +66,13 @@ func New(version string, toolbox Toolbox) *Server {
 // exchange is what a transport adds to a request.
 type exchange struct {
 	arguments tools.Arguments
-	// progress sends a notification, which must reach the client before the result or never.
-	progress func(context.Context, mcp.ProgressNotification)
+	state     string
+	// send writes a line, which must reach the client before the result or never. Its context is the handler's.
+	send func(context.Context, []byte)
+	// listening ends when the transport can bring no more answers.
+	listening context.Context
+	// kept is set by the handler if the call outlives the request, and with it the memory of the arguments.
+	kept bool
 }
 
 type exchangeKey struct{}
@@ -74,7 +89,19 @@ func (s *Server) callTool(ctx context.Context, request mcp.CallToolRequest) (*mc
 		}
 	}
 	if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
-		defer reportProgress(meta.ProgressToken, func(n mcp.ProgressNotification) { e.progress(ctx, n) })()
+		defer reportProgress(meta.ProgressToken, func(n mcp.ProgressNotification) {
+			if ctx.Err() == nil {
+				e.send(ctx, outgoing(nil, n.Method, n.Params))
+			}
+		})()
+	}
+	switch stateless, forms := clientOf(ctx); {
+	case e.state != "":
+		return s.resume(ctx, e, &request.Params, forms), nil
+	case forms && stateless:
+		return s.callResumably(ctx, e, request.Params.Name), nil
+	case forms:
+		ctx = approval.WithAsker(ctx, &requester{asked: &s.asked, exchange: e, request: ctx})
 	}
 	return s.tools.Call(ctx, request.Params.Name, e.arguments), nil
 }

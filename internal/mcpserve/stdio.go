@@ -65,6 +65,7 @@ type stream struct {
 
 	idle              atomic.Int32
 	used, initialized atomic.Bool
+	hasForms          atomic.Bool
 	notifications     chan mcp.JSONRPCNotification
 
 	writing sync.Mutex
@@ -112,8 +113,9 @@ func (s *stream) work() {
 		default:
 			go s.work()
 		}
-		s.answer(&r)
-		recycle(line)
+		if kept := s.answer(&r); !kept {
+			recycle(line)
+		}
 		if !s.awaitTurn() {
 			return
 		}
@@ -154,6 +156,7 @@ func (s *stream) nextRequest(line *[]byte) (request, bool) {
 			s.write(appendFault(nil, m.id, f))
 		case m.id == nil && m.method == mcp.MethodNotificationCancelled:
 			s.pending.cancel(requestKey(m.cancels))
+		case s.server.asked.deliver(&m):
 		case m.id == nil:
 			s.reply(nil, s.server.mcp.HandleMessage(s.ctx, m.envelope))
 		default:
@@ -181,32 +184,25 @@ func (s *stream) admit(m message, size int) (request, bool) {
 }
 
 // answer keeps the request's slot until the answer is written, so that a client
-// that stops reading stops the calls too.
-func (s *stream) answer(r *request) {
+// that stops reading stops the calls too. It reports whether the request's line is still in use.
+func (s *stream) answer(r *request) (kept bool) {
 	defer s.pending.remove(r.size)
 	defer r.cancel(nil)
-	if r.method == mcp.MethodToolsCall && s.running.take(r.ctx) {
+	if r.startsCall() && s.running.take(r.ctx) {
 		defer s.running.give()
 	}
 	// A call that got no slot has a cancelled context, and the tool says so without running.
-	e := exchange{arguments: r.arguments, progress: s.progress}
+	e := exchange{arguments: r.arguments, state: r.state, send: s.send, listening: s.input}
 	reply := s.server.mcp.HandleMessage(e.attach(r.ctx), r.envelope)
 	// The client may use the id again as soon as it has the answer.
 	s.pending.free(r.key)
 	if !errors.Is(context.Cause(r.ctx), errCancelled) {
 		s.reply(r.id, reply)
 	}
+	return e.kept
 }
 
-func (s *stream) progress(ctx context.Context, notification mcp.ProgressNotification) {
-	if ctx.Err() == nil {
-		s.write(appendReply(nil, nil, struct {
-			JSONRPC string                         `json:"jsonrpc"`
-			Method  string                         `json:"method"`
-			Params  mcp.ProgressNotificationParams `json:"params"`
-		}{mcp.JSONRPC_VERSION, notification.Method, notification.Params}))
-	}
-}
+func (s *stream) send(_ context.Context, line []byte) { s.write(line) }
 
 func (s *stream) reply(id jsontext.Value, reply mcp.JSONRPCMessage) {
 	if reply == nil {
