@@ -4,7 +4,7 @@ package policies
 
 import "embed"
 
-// Files holds one NAME.toml per preset, and the groups that presets extend.
+// Files holds one NAME.toml per preset, the groups that presets extend, and the built-in agents.
 //
-//go:embed *.toml groups/*.toml
+//go:embed *.toml groups/*.toml agents/*.toml
 var Files embed.FS

@@ -16,6 +16,8 @@ type Calls struct {
 	Enabled, Disabled List
 	// Tools has the tools that any layer names.
 	Tools map[string]Tool
+	// DenyOutside has an origin if outside_workdir is "deny" at the top level. Each of Tools has it too, unless it says "ask".
+	DenyOutside Entry
 	// Grants are the answers that a person gave for always.
 	Grants []Grant
 	// Patience is how long a question waits for its answer.

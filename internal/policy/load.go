@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"supervisor/internal/sys"
-	"supervisor/internal/text"
 	"supervisor/policies"
 )
 
 const (
 	defaultPreset = "default"
-	maxFileSize   = 1 << 20
+	configName    = "config.toml"
+	// A project has these folders at its top.
+	vibeFolder, ownFolder = ".vibe", ".supervisor"
 )
 
 // Sources name the layers of a policy.
@@ -34,6 +33,9 @@ type Sources struct {
 	Home, VibeHome string
 	// VibeHomeInRoot says that a jail could have written there, so that it counts as a project's.
 	VibeHomeInRoot bool
+	// InRoot reports whether a jail could have written a file, through a link too. It is asked about
+	// each of the user's files that exists, since one can lie in a root though its folder does not. It may be nil.
+	InRoot func(path string) bool
 	// Projects are the trusted folders whose settings apply, lowest first.
 	Projects []string
 	// Trusted says that the working directory is trusted. That decides for a user's file in a root.
@@ -54,27 +56,26 @@ type Widening struct {
 	Lines []string
 }
 
-// Load reads the layers, lowest first: presets, the user's config, the policy
-// file, flags. Every policy includes the default preset.
+// Load reads the layers, lowest first: presets, Vibe's config, the user's, those of the
+// projects, the policy file, the agent, flags. Every policy includes the default preset.
 func Load(from Sources) (*Policy, error) {
-	l := loader{policy: new(parsedDefault), loaded: map[string]bool{defaultPreset: true}}
-	isFile := strings.Contains(from.Policy, "/") || strings.HasSuffix(from.Policy, ".toml")
-	if from.Policy != "" && !isFile {
-		if err := l.presets(List{{Value: from.Policy, Origin: "--policy"}}); err != nil {
-			return nil, err
-		}
+	if from.AutoApprove && from.SmartApprove {
+		return nil, errors.New("--auto-approve asks about no call and --smart-approve about risky ones; give one of them")
 	}
-	if from.UserConfig != "" {
-		if err := l.file(from.UserConfig, from.UserConfigInRoot); err != nil && !isAbsent(from.UserConfig, err) {
-			return nil, err
-		}
+	l := newLoader(from, parsedDefault)
+	l.loaded[defaultPreset] = true
+	if err := l.configs(); err != nil {
+		return nil, err
 	}
-	if isFile {
-		if err := l.file(from.Policy, false); err != nil {
-			return nil, err
-		}
+	if err := l.agent(); err != nil {
+		return nil, err
 	}
-	return l.policy, l.env(from.Env)
+	if err := l.env(from.Env); err != nil {
+		return nil, err
+	}
+	l.policy.Settings = l.settings.sorted()
+	l.fillCalls()
+	return l.policy, nil
 }
 
 //go:generate go run ./gen
@@ -83,48 +84,189 @@ func Load(from Sources) (*Policy, error) {
 // be a third of the planning, so Load uses a generated copy that a test keeps current.
 // The copy's lists are full to their capacity, so appending never changes them.
 func ParseDefault() (*Policy, error) {
-	l := loader{policy: &Policy{}, loaded: map[string]bool{}}
-	return l.policy, l.presets(List{{Value: defaultPreset}})
-}
-
-// isAbsent tells a config that was never written from one that is broken, such
-// as a dangling link, whose deny rules must not be dropped silently. A folder
-// that we may not search is another user's home.
-func isAbsent(path string, err error) bool {
-	var st unix.Stat_t
-	return (errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, fs.ErrPermission)) &&
-		unix.Lstat(path, &st) != nil
+	l := newLoader(Sources{}, Policy{})
+	err := l.preset(defaultPreset)
+	l.policy.Settings = l.settings.sorted()
+	return l.policy, err
 }
 
 type loader struct {
-	policy *Policy
+	from     Sources
+	policy   *Policy
+	settings settings
+	// loaded has the presets that were read.
 	loaded map[string]bool
+	// agentPaths are the folders that agent_paths name.
+	agentPaths []source
+	// personsAgent is the default agent if the projects are left out, and projectsAgent
+	// says that one of them has named another since.
+	personsAgent  string
+	projectsAgent bool
 }
 
-func (l *loader) presets(names List) error {
-	for _, name := range names {
-		if l.loaded[name.Value] {
-			continue
-		}
-		l.loaded[name.Value] = true
-		data, err := policies.Files.ReadFile(name.Value + ".toml")
-		if err != nil {
-			known := Presets()
-			return fmt.Errorf("%s: no preset is named %q%s; the presets are %s, and a file's name ends in .toml",
-				name.Origin, name.Value, text.Suggest(name.Value, known), strings.Join(known, ", "))
-		}
-		parsed, err := parse("policies/"+name.Value+".toml", data, true)
-		if err != nil {
-			return err
-		}
-		if err := l.add(parsed); err != nil {
-			return err
-		}
-		if !strings.Contains(name.Value, "/") {
-			l.policy.Layers = append(l.policy.Layers, name.Value)
+func newLoader(from Sources, start Policy) *loader {
+	l := &loader{from: from, policy: &start, settings: make(settings, len(start.Settings)), loaded: map[string]bool{}}
+	for _, s := range start.Settings {
+		l.settings[slot{s.Key, s.Name}] = s
+	}
+	l.personsAgent = l.settings.last(keyDefaultAgent, "").Value
+	return l
+}
+
+func (l *loader) warn(format string, args ...any) {
+	l.policy.Warnings = append(l.policy.Warnings, fmt.Sprintf(format, args...))
+}
+
+// protect keeps the jail from changing a file or folder.
+func (l *loader) protect(path string) {
+	l.policy.Files = append(l.policy.Files, Entry{Value: path, Origin: "the policy's own file"})
+}
+
+// homes returns the folders of the user's settings, lowest first.
+func (l *loader) homes() (homes []source) {
+	if home := l.from.VibeHome; home != "" {
+		homes = append(homes, source{path: home, top: home, standing: l.usersStanding(l.from.VibeHomeInRoot), isVibes: true})
+	}
+	if home := filepath.Dir(l.from.UserConfig); l.from.UserConfig != "" {
+		homes = append(homes, source{path: home, top: home, standing: l.usersStanding(l.from.UserConfigInRoot)})
+	}
+	return homes
+}
+
+func (l *loader) usersStanding(inRoot bool) standing {
+	switch {
+	case !inRoot:
+		return personal
+	case l.from.Trusted:
+		return project
+	}
+	return untrusted
+}
+
+// projects returns the folders of the projects' settings, lowest first.
+func (l *loader) projects() (folders []source) {
+	for _, top := range l.from.Projects {
+		for _, name := range [...]string{vibeFolder, ownFolder} {
+			folder := source{path: filepath.Join(top, name), top: top, standing: project, isVibes: name == vibeFolder}
+			if folder.path != l.from.VibeHome && folder.path != filepath.Dir(l.from.UserConfig) && !slices.Contains(folders, folder) {
+				folders = append(folders, folder)
+			}
 		}
 	}
+	return folders
+}
+
+func (l *loader) configs() (err error) {
+	policyFile := ""
+	if name := l.from.Policy; strings.Contains(name, "/") || strings.HasSuffix(name, ".toml") {
+		if policyFile, err = filepath.Abs(name); err != nil {
+			return err
+		}
+	} else if name != "" {
+		if err := presetName(name); err != nil {
+			return fmt.Errorf("--policy: %w", err)
+		}
+		if err := l.preset(name); err != nil {
+			return err
+		}
+	}
+	for _, file := range l.homes() {
+		if file.path += "/" + configName; !file.isVibes {
+			file.path = l.from.UserConfig
+		}
+		l.protect(file.path)
+		if err := l.config(file); err != nil {
+			return err
+		}
+	}
+	for _, file := range l.projects() {
+		if file.path += "/" + configName; file.path == policyFile {
+			continue
+		}
+		if err := l.config(file); err != nil {
+			return err
+		}
+	}
+	if policyFile == "" {
+		return nil
+	}
+	l.protect(policyFile)
+	file := source{path: l.from.Policy, top: filepath.Dir(policyFile), standing: personal}
+	data, err := file.read()
+	if err != nil {
+		return err
+	}
+	return l.file(file, policyFile, data)
+}
+
+// config reads a file that need not exist.
+func (l *loader) config(file source) error {
+	data, found, err := l.look(&file)
+	if !found {
+		return err
+	}
+	// The walls guard a project's settings by name, and not what their links lead to.
+	if file.isLinked && !slices.Contains(l.policy.Files.Values(), file.path) {
+		l.protect(file.path)
+	}
+	return l.file(file, file.path, data)
+}
+
+// look reads a file if it exists, and lowers its standing if a jail could have written it.
+func (l *loader) look(file *source) (data []byte, found bool, err error) {
+	if data, err = file.read(); err != nil && file.isAbsent(err) {
+		return nil, false, nil
+	}
+	if file.standing == personal && l.from.InRoot != nil {
+		file.standing = l.usersStanding(l.from.InRoot(file.path))
+	}
+	return data, err == nil, err
+}
+
+func (l *loader) parse(file source, data []byte) (*layer, error) {
+	parsed, err := parse(file, data, folders{l.from.Home, l.from.VibeHome, l.from.VibeHomeInRoot})
+	if bad, ok := errors.AsType[*remark](err); ok {
+		return nil, errors.New(file.message(bad))
+	}
+	return parsed, err
+}
+
+// file adds a layer, and lists it under a name unless that is empty.
+func (l *loader) file(file source, name string, data []byte) error {
+	parsed, err := l.parse(file, data)
+	if err != nil {
+		return err
+	}
+	const shown = 10
+	for _, warning := range parsed.warnings[:min(len(parsed.warnings), shown)] {
+		l.warn("%s", file.message(warning))
+	}
+	if more := len(parsed.warnings) - shown; more > 0 {
+		l.warn("%s: %d more warnings follow once those are mended", file.path, more)
+	}
+	if err := l.add(file, l.admit(file, parsed.clauses)); err != nil {
+		return err
+	}
+	if name != "" {
+		l.policy.Layers = append(l.policy.Layers, name)
+	}
 	return nil
+}
+
+func (l *loader) preset(name string) error {
+	if l.loaded[name] {
+		return nil
+	}
+	l.loaded[name] = true
+	data, err := policies.Files.ReadFile(name + ".toml")
+	if err != nil {
+		return err
+	}
+	file := source{path: "policies/" + name + ".toml", standing: shipped, isAgent: strings.HasPrefix(name, agentsFolder+"/")}
+	if strings.Contains(name, "/") {
+		name = ""
+	}
+	return l.file(file, name, data)
 }
 
 // Presets returns the names that --policy takes.
@@ -134,54 +276,6 @@ func Presets() []string {
 		names[i] = strings.TrimSuffix(name, ".toml")
 	}
 	return names
-}
-
-func (l *loader) file(path string, tightenOnly bool) error {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	l.policy.Files = append(l.policy.Files, Entry{Value: absolute, Origin: "the policy's own file"})
-	data, err := sys.ReadFile(unix.AT_FDCWD, path, 0, maxFileSize)
-	if errors.Is(err, sys.ErrTooLarge) {
-		return fmt.Errorf("%s: a policy file may hold at most 1 MiB", path)
-	} else if err != nil {
-		return fmt.Errorf("cannot read the policy %s: %w; fix the file or its path", path, err)
-	}
-	parsed, err := parse(path, data, false)
-	if err != nil {
-		return err
-	}
-	if tightenOnly {
-		l.dropWidening(extendsKey, &parsed.extends)
-		for i, k := range schema {
-			if !k.tightens {
-				l.dropWidening(k.name, &parsed.lists[i])
-			}
-		}
-	}
-	err = l.add(parsed)
-	l.policy.Layers = append(l.policy.Layers, absolute)
-	return err
-}
-
-func (l *loader) dropWidening(name string, list *List) {
-	if len(*list) > 0 {
-		l.policy.Warnings = append(l.policy.Warnings, fmt.Sprintf(
-			"%s: %s is ignored: the file lies in the workspace, so it may only tighten; move it outside", (*list)[0].Origin, name))
-	}
-	*list = nil
-}
-
-func (l *loader) add(parsed *layer) error {
-	if err := l.presets(parsed.extends); err != nil {
-		return err
-	}
-	for i, k := range schema {
-		list := k.list(l.policy)
-		*list = append(*list, parsed.lists[i]...)
-	}
-	return nil
 }
 
 func (l *loader) env(flags []string) error {

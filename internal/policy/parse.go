@@ -3,161 +3,201 @@ package policy
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"supervisor/internal/pathrule"
 	"supervisor/internal/text"
 )
 
 // A layer is one parsed file.
 type layer struct {
-	extends List
-	lists   [len(schema)]List
+	clauses  []clause
+	warnings []*remark
 }
 
-// parser reads the syntax tree itself: decoding into a struct would lose the
-// line of each value, which explain reports.
+// A clause is what one file says about one key.
+type clause struct {
+	key *key
+	// name is the tool, model or provider, for a key of such a table.
+	name   string
+	origin string
+	values List
+}
+
+// parser turns a file's tree into clauses. It keeps the first error, and what it reads after that is discarded.
 type parser struct {
-	toml   unstable.Parser
-	file   string
-	preset bool
-	seen   map[string]bool
-	layer  layer
-
-	// The line at offset. Values arrive in order, so each byte is counted once.
-	offset, line int
+	source
+	folders folders
+	layer   layer
+	err     error
 }
 
-func parse(file string, data []byte, preset bool) (*layer, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, fmt.Errorf("%s: the file is not UTF-8 text; save it as UTF-8", file)
-	}
-	p := parser{file: file, preset: preset, seen: map[string]bool{}, line: 1}
-	p.toml.Reset(data)
-	table := ""
-	for p.toml.NextExpression() {
-		node := p.toml.Expression()
-		if node.Kind == unstable.KeyValue {
-			if err := p.keyValue(table, node); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		name, origin := p.key("", node)
-		if err := p.table(name, origin); err != nil {
+func parse(from source, data []byte, known folders) (*layer, error) {
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	// A test checks the presets, so that no start has to.
+	if from.standing != shipped {
+		if err := checkTOML(from.path, data); err != nil {
 			return nil, err
 		}
-		if node.Kind == unstable.ArrayTable {
-			return nil, fmt.Errorf("%s: write [%s] with single brackets", origin, name)
-		}
-		table = name + "."
 	}
-	if bad, ok := errors.AsType[*unstable.ParserError](p.toml.Error()); ok {
-		// Highlight is a part of data, so their capacities differ by its offset.
-		return nil, fmt.Errorf("%s: not valid TOML: %s", p.origin(min(cap(data)-cap(bad.Highlight), len(data))), bad.Message)
-	}
-	return &p.layer, p.toml.Error()
+	p := parser{source: from, folders: known}
+	p.table("", buildTree(data))
+	return &p.layer, p.err
 }
 
-func (p *parser) origin(offset int) string {
-	if offset > p.offset {
-		p.line += bytes.Count(p.toml.Data()[p.offset:offset], []byte("\n"))
-		p.offset = offset
+func (p *parser) origin(n *node) string { return originOf(p.path, n.line) }
+
+func (p *parser) fail(n *node, format string, args ...any) {
+	if p.err == nil {
+		p.err = remarkAt(p.origin(n), format, args...)
 	}
-	return p.file + ":" + strconv.Itoa(p.line)
 }
 
-func (p *parser) key(table string, node *unstable.Node) (name, origin string) {
-	var parts []string
-	for it := node.Key(); it.Next(); {
-		parts = append(parts, string(it.Node().Data))
-		origin = p.origin(int(it.Node().Raw.Offset))
-	}
-	return table + strings.Join(parts, "."), origin
+func (p *parser) warn(n *node, format string, args ...any) {
+	p.layer.warnings = append(p.layer.warnings, remarkAt(p.origin(n), format, args...))
 }
 
-func (p *parser) table(name, origin string) error {
-	if slices.ContainsFunc(schema[:], func(k key) bool { return strings.HasPrefix(k.name, name+".") }) {
-		return nil
-	}
-	var tables []string
-	for _, k := range schema {
-		if table, _, ok := strings.Cut(k.name, "."); ok {
-			tables = append(tables, table)
-		}
-	}
-	return fmt.Errorf("%s: unknown table %q%s", origin, name, text.Suggest(name, tables))
-}
-
-func (p *parser) keyValue(table string, node *unstable.Node) error {
-	name, origin := p.key(table, node)
-	if p.seen[name] {
-		return fmt.Errorf("%s: %s is set twice; put all its values in one list", origin, name)
-	}
-	p.seen[name] = true
-
-	value := node.Value()
-	i := slices.IndexFunc(schema[:], func(k key) bool { return k.name == name })
-	switch {
-	case name == extendsKey:
-		return p.list(&p.layer.extends, name, origin, value, word)
-	case i >= 0 && !schema[i].isSwitch:
-		return p.list(&p.layer.lists[i], name, origin, value, schema[i].check)
-	case i >= 0 && value.Kind != unstable.Bool:
-		return fmt.Errorf("%s: %s must be true or false, without quotes", origin, name)
-	case i >= 0:
-		if string(value.Data) == "true" {
-			p.layer.lists[i] = List{{Value: "true", Origin: origin, Preset: p.preset}}
-		}
-		return nil
-	case value.Kind != unstable.InlineTable:
-		return unknownKey(name, origin)
-	}
-	if err := p.table(name, origin); err != nil {
-		return err
-	}
-	for it := value.Children(); it.Next(); {
-		if err := p.keyValue(name+".", it.Node()); err != nil {
-			return err
+func (p *parser) table(prefix string, table *node) {
+	for _, n := range table.children {
+		name := prefix + n.key
+		switch k := p.find(name); {
+		case k != nil:
+			p.set(k, "", n)
+		case name == "tools":
+			p.tools(n)
+		case name == "models":
+			p.records(n, modelKeys[:], "alias", "name")
+		case name == "providers":
+			p.records(n, providerKeys[:], "name")
+		case name == "grants" && !p.isVibes:
+			p.grants(n)
+		case !p.hasKeysIn(name):
+			p.unknown(name, n, p.keyNames())
+		case p.isTable(name, n):
+			p.table(name+".", n)
 		}
 	}
-	return nil
 }
 
-func unknownKey(name, origin string) error {
-	hint := text.Suggest(name, keyNames())
-	if last := name[strings.LastIndexByte(name, '.')+1:]; hint == "" {
-		hint = text.Suggest(last, keyNames())
+// keys yields the keys that this file may set, apart from those of named tables.
+func (p *parser) keys(yield func(*key) bool) {
+	groups := [...][]key{schema[:], callKeys[:], nil}
+	if p.isAgent {
+		groups[2] = agentKeys[:]
 	}
-	return fmt.Errorf("%s: unknown key %q%s", origin, name, hint)
-}
-
-func (p *parser) list(list *List, name, origin string, value *unstable.Node, check func(string) error) error {
-	notList := func() error {
-		return fmt.Errorf(`%s: %s must be a list of strings, such as ["one", "two"]`, origin, name)
-	}
-	if value.Kind != unstable.Array {
-		return notList()
-	}
-	for it := value.Children(); it.Next(); {
-		item := it.Node()
-		if item.Kind != unstable.String {
-			return notList()
-		}
-		entry := Entry{Value: string(item.Data), Origin: p.origin(int(item.Raw.Offset)), Preset: p.preset}
-		// A test checks the presets, so that no start has to.
-		if !p.preset {
-			if err := check(entry.Value); err != nil {
-				return fmt.Errorf("%s: %q in %s: %w", entry.Origin, entry.Value, name, err)
+	for _, group := range groups {
+		for i := range group {
+			if k := &group[i]; (k.isVibes || !p.isVibes) && !yield(k) {
+				return
 			}
 		}
-		*list = append(*list, entry)
+	}
+}
+
+func (p *parser) find(name string) *key {
+	for k := range p.keys {
+		if k.name == name {
+			return k
+		}
 	}
 	return nil
+}
+
+func (p *parser) hasKeysIn(table string) bool {
+	table += "."
+	for k := range p.keys {
+		if strings.HasPrefix(k.name, table) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) keyNames() []string {
+	names := []string{"tools", "models", "providers", "grants"}
+	for k := range p.keys {
+		names = append(names, k.name)
+	}
+	return names
+}
+
+func (p *parser) isTable(name string, n *node) bool {
+	switch {
+	case n.kind == unstable.Array && n.span == span{}:
+		p.fail(n, "write [%s] with single brackets", name)
+	case n.kind != unstable.Table:
+		p.fail(n, "%s must be a table; write [%s] on a line of its own, and its keys below", name, name)
+	}
+	return n.kind == unstable.Table
+}
+
+// unknown refuses a key of our own files. Vibe has many that are not ours, so there
+// it only warns, and only of what was plainly meant as a rule.
+func (p *parser) unknown(name string, n *node, siblings []string) {
+	if p.isVibes {
+		if hint := mistypedRule(name, n.key, siblings); hint != "" {
+			p.warn(n, "%s is ignored%s", name, hint)
+		}
+		return
+	}
+	if p.err != nil {
+		return
+	}
+	if n.kind == unstable.Table && name == n.key {
+		for i, sibling := range siblings {
+			siblings[i], _, _ = strings.Cut(sibling, ".")
+		}
+		p.fail(n, "unknown table %q%s", name, text.Suggest(name, siblings))
+		return
+	}
+	p.fail(n, "unknown key %q%s", name, suggestKey(name, n.key, siblings, p.keyNames()))
+}
+
+// set reads the value of one key.
+func (p *parser) set(k *key, name string, n *node) {
+	c := clause{key: k, name: name, origin: p.origin(n)}
+	items, shape := []*node{n}, shapes[k.shape]
+	if k.shape == aList {
+		items = n.children
+	}
+	if (k.shape == aList && n.kind != unstable.Array) || slices.ContainsFunc(items, func(item *node) bool { return item.kind != shape.kind }) {
+		p.fail(n, "%s must be %s", k.spelled(name), shape.wording)
+		return
+	}
+	for _, item := range items {
+		value, err := p.value(k, name, item.text)
+		switch {
+		case err == nil && (k.only == "" || k.only == value):
+			c.values = append(c.values, Entry{Value: value, Origin: p.origin(item), Preset: p.standing == shipped})
+		case err == nil:
+		case p.isVibes && k.shape == aList && (!k.tightens || isHarmless(err)):
+			p.warn(item, "%q in %s is ignored: %v", item.text, k.spelled(name), err)
+		default:
+			p.fail(item, "%q in %s: %v", item.text, k.spelled(name), err)
+		}
+	}
+	if k.emptyAllowsAll && len(c.values) == 0 && len(items) > 0 {
+		c.values = List{{Value: matchesNothing, Origin: c.origin}}
+	}
+	p.layer.clauses = append(p.layer.clauses, c)
+}
+
+// value returns an entry in the form in which it is compared.
+func (p *parser) value(k *key, name, written string) (string, error) {
+	switch {
+	case k.read != nil:
+		return k.read(p.folders, name, written)
+	case k.check != nil && p.standing != shipped:
+		return written, k.check(written)
+	}
+	return written, nil
+}
+
+// isHarmless reports whether a faulty deny rule denies nothing in Vibe either.
+// Any other may work there, so it must not be dropped.
+func isHarmless(err error) bool {
+	return errors.Is(err, pathrule.ErrNeverMatches) || errors.Is(err, errEmpty)
 }

@@ -1,7 +1,8 @@
 // Package policy turns presets, config files and flags into one immutable policy.
 //
-// Layers only add: lists unite and switches only tighten, so the order of
-// layers and rules cannot matter, except among values given to one variable.
+// For the walls, layers only add: lists unite and switches only tighten, so the order
+// of layers and rules cannot matter, except among values given to one variable. For
+// tool calls a later layer can replace an earlier one's allowance, but not its deny rules.
 package policy
 
 // Entry is one value of a list, with the place where it was written.
@@ -51,6 +52,8 @@ type Policy struct {
 	GuardedNames                                             List
 
 	Calls Calls
+	// Settings are the keys that Calls is made of, sorted. They can hold secrets; Effective leaves those out.
+	Settings []Setting
 
 	// Files are the absolute paths of the user's files that were read or looked
 	// for. The jail may not change them.

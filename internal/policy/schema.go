@@ -8,22 +8,9 @@ import (
 	"supervisor/internal/gitfile"
 )
 
-// A key is one setting of the schema.
-type key struct {
-	name  string
-	list  func(*Policy) *List
-	check func(string) error
-	// tightens marks a key that can only take access away, so that a file that
-	// the jail could have written may set it.
-	tightens bool
-	// isSwitch marks a true-or-false key; its list gets an entry for true.
-	isSwitch bool
-}
-
-const extendsKey = "extends"
-
+// schema has the keys that fill a list of Policy. Their layers only add up.
 var schema = [...]key{
-	{name: "read_only", list: func(p *Policy) *List { return &p.ReadOnly }, tightens: true, isSwitch: true},
+	{name: "read_only", list: func(p *Policy) *List { return &p.ReadOnly }, tightens: true, shape: aSwitch, only: "true"},
 
 	{name: "paths.system", list: func(p *Policy) *List { return &p.System }, check: hostPath},
 	{name: "paths.readable", list: func(p *Policy) *List { return &p.Readable }, check: hostPath},
@@ -69,23 +56,20 @@ var schema = [...]key{
 	{name: "smart_approve.guarded", list: func(p *Policy) *List { return &p.GuardedNames }, check: word, tightens: true},
 }
 
-func keyNames() []string {
-	names := []string{extendsKey}
-	for _, k := range schema {
-		names = append(names, k.name)
-	}
-	return names
-}
-
 // IsRelative reports whether a path of the policy starts at the top of each root.
 func IsRelative(path string) bool { return !strings.ContainsAny(path[:1], "/~$") }
+
+var (
+	errEmpty = errors.New("it is empty")
+	errNUL   = errors.New("it holds a NUL character")
+)
 
 func word(value string) error {
 	switch {
 	case value == "":
-		return errors.New("it is empty")
+		return errEmpty
 	case strings.ContainsRune(value, 0):
-		return errors.New("it holds a NUL character")
+		return errNUL
 	case strings.TrimSpace(value) != value:
 		return errors.New("it starts or ends with a space")
 	}

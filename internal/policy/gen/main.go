@@ -33,13 +33,25 @@ func generate() ([]byte, error) {
 	fmt.Fprintf(&out, "Layers: %#v,\n", parsed.Layers)
 	for field, value := range reflect.ValueOf(*parsed).Fields() {
 		if list, _ := reflect.TypeAssert[policy.List](value); len(list) > 0 {
-			fmt.Fprintf(&out, "%s: List{\n", field.Name)
-			for _, entry := range list {
-				fmt.Fprintf(&out, "{%q, %q, true},\n", entry.Value, entry.Origin)
-			}
-			out.WriteString("},\n")
+			fmt.Fprintf(&out, "%s: ", field.Name)
+			writeList(&out, list)
+			out.WriteString(",\n")
 		}
 	}
-	out.WriteString("}\n")
+	out.WriteString("Settings: []Setting{\n")
+	for _, s := range parsed.Settings {
+		fmt.Fprintf(&out, "{%q, %q, %q, ", s.Key, s.Name, s.Origin)
+		writeList(&out, s.Values)
+		out.WriteString("},\n")
+	}
+	out.WriteString("},\n}\n")
 	return format.Source(out.Bytes())
+}
+
+func writeList(out *bytes.Buffer, list policy.List) {
+	out.WriteString("List{\n")
+	for _, entry := range list {
+		fmt.Fprintf(out, "{%q, %q, true},\n", entry.Value, entry.Origin)
+	}
+	out.WriteString("}")
 }

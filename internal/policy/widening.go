@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// needs returns the least standing with which a file may give a key a value unasked.
+func (l *loader) needs(c clause, value string) standing {
+	switch {
+	case c.key.tightens, c.key.tightest != "" && value == c.key.tightest:
+		return untrusted
+	case c.key.name == keyPermission && value == Ask && l.settings.last(keyPermission, c.name).Value != Never:
+		return untrusted
+	case c.key.name == keyAllowlist && opensPath(c.name, value), !c.key.permits:
+		return personal
+	}
+	return project
+}
+
+// admit returns the clauses of a file that apply, and reports the rest.
+func (l *loader) admit(file source, clauses []clause) []clause {
+	if file.standing >= personal {
+		return clauses
+	}
+	within, beyond := l.split(file.standing, clauses)
+	if len(beyond) == 0 {
+		return clauses
+	}
+	if file.standing == untrusted {
+		l.warn(`%s: %s ignored: the file lies in the workspace, so it may only tighten; move it outside, or run "supervisor trust"`,
+			beyond[0].origin, subject(beyond))
+		return within
+	}
+	widening := Widening{File: file.path, Lines: lines(beyond)}
+	if l.from.IsApproved != nil && l.from.IsApproved(widening) {
+		return clauses
+	}
+	l.policy.Unapproved = append(l.policy.Unapproved, widening)
+	l.warn(`%s: %s ignored until you approve what the file opens; review it with "supervisor trust"`, beyond[0].origin, subject(beyond))
+	return within
+}
+
+// split parts what a file of some standing may say from what it may not.
+func (l *loader) split(have standing, clauses []clause) (within, beyond []clause) {
+	for _, c := range clauses {
+		if len(c.values) == 0 && c.key.merge == adds {
+			continue
+		}
+		kept, left := c, c
+		kept.values, left.values = nil, nil
+		for _, entry := range c.values {
+			if l.needs(c, entry.Value) <= have {
+				kept.values = append(kept.values, entry)
+			} else {
+				left.values = append(left.values, entry)
+			}
+		}
+		// A list says something even when it is empty, since it takes the place of another.
+		maySet := c.key.shape == aList && l.needs(c, "") <= have
+		if len(kept.values) > 0 || maySet {
+			within = append(within, kept)
+		}
+		if len(left.values) > 0 || (len(c.values) == 0 && !maySet) {
+			beyond = append(beyond, left)
+		}
+	}
+	return within, beyond
+}
+
+// lines writes clauses so that two that differ in effect differ in text.
+func lines(clauses []clause) []string {
+	var out []string
+	for _, c := range clauses {
+		name := c.name
+		if strings.ContainsFunc(name, func(r rune) bool { return r != '-' && !isVariableName(string(r)) }) {
+			name = strconv.Quote(name)
+		}
+		start := c.key.spelled(name) + " = "
+		if len(c.values) == 0 {
+			out = append(out, start+"[]")
+		}
+		for _, entry := range c.values {
+			value := entry.Value
+			// A header may hold a key, and these lines are shown and stored.
+			if header, content, _ := strings.Cut(value, ": "); c.key.name == keyHeaders {
+				value = fmt.Sprintf("%s: sha256 %x", header, sha256.Sum256([]byte(content)))
+			}
+			if c.key.shape == aList || c.key.shape == aText {
+				value = strconv.Quote(value)
+			}
+			out = append(out, start+value)
+		}
+	}
+	slices.Sort(out)
+	return slices.Compact(out)
+}
+
+// subject names the keys of some clauses, with the verb. It quotes nothing but our own words.
+func subject(clauses []clause) string {
+	var names []string
+	for _, c := range clauses {
+		name, _, _ := strings.Cut(c.key.name, ".*")
+		if c.key.name == keyAllowlist && len(c.values) > 0 && opensPath(c.name, c.values[0].Value) {
+			name = "paths on an allowlist"
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last] + " are"
+	}
+	return "its setting of " + names[0] + " is"
+}
