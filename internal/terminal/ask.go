@@ -39,40 +39,77 @@ func (t *Terminal) Ask(ctx context.Context, q *approval.Question) approval.Answe
 }
 
 // Prompt shows safe text and reads an answer. It reports false if the user gave none:
-// after Ctrl-C, the end of input, the end of ctx, or Take, Release or Close.
-func (t *Terminal) Prompt(ctx context.Context, question string) (answer approval.Answer, answered bool) {
+// after Ctrl-C, the end of input, the end of ctx, or Release or Close.
+func (t *Terminal) Prompt(ctx context.Context, text string) (answer approval.Answer, answered bool) {
 	if !t.CanAsk() || !acquire(ctx, t.asking) {
 		return approval.No, false
 	}
 	defer func() { <-t.asking }()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// Either claim sees this, or this sees the claim.
-	t.withdraw.Store(&cancel)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.claims.Load() > 0 || t.closed || !sleep(ctx, lastOutput) || !t.CanAsk() || !acquire(ctx, t.showing) {
+	if !sleep(ctx, lastOutput) || !acquire(ctx, t.showing) {
 		return approval.No, false
 	}
 	defer func() { <-t.showing }()
 	t.holdLines(true)
 	defer t.holdLines(false)
-	if t.release() {
-		defer t.take() //nolint:errcheck // it fails only after a hang-up
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	q := t.begin(cancel)
+	if q == nil {
+		return approval.No, false
 	}
+	defer t.end(q)
 	before, err := unix.IoctlGetTermios(t.input, unix.TCGETS)
 	if err != nil {
 		return approval.No, false
 	}
-	defer t.setModes(before) //nolint:errcheck // likewise
+	defer t.setModes(before) //nolint:errcheck // it fails only after a hang-up
 	if t.setModes(cooked(before, false)) != nil {
 		return approval.No, false
 	}
-	if t.master >= 0 {
+	if q.attached {
 		t.write(t.screen.clear())
 		defer t.restoreScreen()
 	}
-	return t.converse(ctx, question, before)
+	return t.converse(ctx, text, before)
+}
+
+// A question owns the terminal's modes and input until over is closed.
+type question struct {
+	cancel context.CancelFunc
+	over   chan struct{}
+	// take says that the jail gets the keyboard afterwards, and attached that it may have written to the screen.
+	take, attached bool
+}
+
+// begin stops the relay of keys. It returns nil if the terminal is no longer there to ask on.
+func (t *Terminal) begin(cancel context.CancelFunc) *question {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed || !t.CanAsk() {
+		return nil
+	}
+	t.question = &question{cancel: cancel, over: make(chan struct{}), take: t.release(), attached: t.master >= 0}
+	return t.question
+}
+
+func (t *Terminal) end(q *question) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if q.take {
+		_ = t.take() // it fails only after a hang-up
+	}
+	t.question = nil
+	close(q.over)
+}
+
+// withdraw ends any question. The lock is held before and after.
+func (t *Terminal) withdraw() {
+	for q := t.question; q != nil; q = t.question {
+		q.cancel()
+		t.mu.Unlock()
+		<-q.over
+		t.mu.Lock()
+	}
 }
 
 func acquire(ctx context.Context, lock chan<- struct{}) bool {
@@ -115,9 +152,9 @@ func cooked(from *unix.Termios, echo bool) *unix.Termios {
 
 // converse takes only a line that is one whole word. So the end of a word that was partly dropped
 // is no answer, and nor is a terminal's reply, which starts with an escape character.
-func (t *Terminal) converse(ctx context.Context, question string, modes *unix.Termios) (approval.Answer, bool) {
-	question += "\n" + approval.Choices + "\n"
-	shown := t.write(question + t.overflow(question))
+func (t *Terminal) converse(ctx context.Context, text string, modes *unix.Termios) (approval.Answer, bool) {
+	text += "\n" + approval.Choices + "\n"
+	shown := t.write(text + t.overflow(text))
 	for attempt := 1; shown && sleep(ctx, settling) && t.setModes(cooked(modes, true)) == nil && t.write(PromptText); attempt++ {
 		line, whole := strings.CutSuffix(t.readLine(ctx), "\n")
 		if !whole || ctx.Err() != nil {
@@ -137,13 +174,13 @@ func (t *Terminal) converse(ctx context.Context, question string, modes *unix.Te
 }
 
 // overflow warns of a question whose start has scrolled away.
-func (t *Terminal) overflow(question string) string {
+func (t *Terminal) overflow(text string) string {
 	size, err := unix.IoctlGetWinsize(t.input, unix.TIOCGWINSZ)
 	if err != nil || size.Row == 0 || size.Col == 0 {
 		return ""
 	}
 	rows := 0
-	for line := range strings.Lines(question) {
+	for line := range strings.Lines(text) {
 		// Any character outside ASCII may be two cells wide.
 		characters := utf8.RuneCountInString(line)
 		rows += 1 + max(min(len(line)-1, 2*characters)-1, 0)/int(size.Col)

@@ -6,7 +6,6 @@ package terminal
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -30,12 +29,9 @@ type Terminal struct {
 	showing chan struct{}
 	screen  screen
 
-	// mu is held for the whole of a question. So all others take it through claim, which ends the question.
 	mu       sync.Mutex
-	claims   atomic.Int32
-	withdraw atomic.Pointer[context.CancelFunc]
-	keyboard *keyboard // nil while the terminal is the shell's
-	raw      atomic.Bool
+	keyboard *keyboard // nil while the terminal is the shell's or a question's
+	question *question // nil while none is on the screen
 	closed   bool
 
 	// asking is held from a question's start to its end.
@@ -109,9 +105,9 @@ func (t *Terminal) Describe(foreground bool) (*wire.Terminal, error) {
 
 // Attach starts showing the output of the jail's terminal.
 func (t *Terminal) Attach(master int) error {
-	t.showing <- struct{}{} // a question may have come first
+	t.mu.Lock() // a question may have come first
 	t.master, t.drained = master, make(chan struct{})
-	<-t.showing
+	t.mu.Unlock()
 	go func() {
 		defer close(t.drained)
 		for buf := make([]byte, 32<<10); ; {
@@ -139,20 +135,14 @@ func (t *Terminal) Resize() {
 	}
 }
 
-// claim takes mu. A question that holds it ends as a no.
-func (t *Terminal) claim() {
-	t.claims.Add(1)
-	defer t.claims.Add(-1)
-	if withdraw := t.withdraw.Load(); withdraw != nil {
-		(*withdraw)()
-	}
-	t.mu.Lock()
-}
-
-// Take puts the terminal in raw mode and sends the jail what is typed.
+// Take puts the terminal in raw mode and sends the jail what is typed: at once, or when the question ends.
 func (t *Terminal) Take() error {
-	t.claim()
+	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.question != nil {
+		t.question.take = true
+		return nil
+	}
 	return t.take()
 }
 
@@ -181,7 +171,6 @@ func (t *Terminal) take() error {
 		return err
 	}
 	t.keyboard = k
-	t.raw.Store(true)
 	t.Resize()
 	go t.relayKeys(k, ahead)
 	return nil
@@ -236,10 +225,11 @@ func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
 	}
 }
 
-// Release restores the terminal, and reports whether it had been taken.
+// Release restores the terminal, and reports whether it had been taken. A question ends as a no.
 func (t *Terminal) Release() bool {
-	t.claim()
+	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.withdraw()
 	return t.release()
 }
 
@@ -249,7 +239,6 @@ func (t *Terminal) release() bool {
 		return false
 	}
 	t.keyboard = nil
-	t.raw.Store(false)
 	_ = sys.WriteAll(k.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // a new counter has room
 	<-k.done
 	unix.Close(k.stop)
@@ -266,7 +255,12 @@ func (t *Terminal) InterruptTyped() bool { return t.interruptTyped.Load() }
 
 // Newline is what ends a line on standard error just now.
 func (t *Terminal) Newline() string {
-	if t.Has(unix.Stderr) && t.raw.Load() {
+	if !t.Has(unix.Stderr) {
+		return "\n"
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keyboard != nil {
 		return "\r\n"
 	}
 	return "\n"
@@ -274,8 +268,9 @@ func (t *Terminal) Newline() string {
 
 // Close shows the last output of a jail that has ended, and restores the terminal. A question ends as a no.
 func (t *Terminal) Close() {
-	t.claim()
+	t.mu.Lock()
 	t.closed = true
+	t.withdraw()
 	t.mu.Unlock()
 	if t.master >= 0 {
 		<-t.drained
