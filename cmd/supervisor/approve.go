@@ -270,7 +270,7 @@ func revokeGrant(desks approval.Desks, id string) error {
 			return nil
 		}
 		saved = true
-		return forgetGrant(file, g)
+		return policy.ForgetGrant(file, g)
 	})
 	holders, failed := desks.Revoke(id)
 	switch err = cmp.Or(failed, err); {
@@ -294,8 +294,4 @@ func eachSavedGrant(visit func(file string, g policy.Grant) error) (err error) {
 		}
 	}
 	return err
-}
-
-func forgetGrant(file string, _ policy.Grant) error {
-	return fmt.Errorf("remove its [[grants]] table from %s", file)
 }

@@ -102,10 +102,10 @@ func withPeer(t *testing.T, stateless bool, capabilities string, test func(*peer
 			p.next()
 		}
 		test(p)
-		in.Close()
+		_ = in.Close()
 		go io.Copy(io.Discard, out) //nolint:errcheck // it ends with the pipe
 		<-done
-		out.Close()
+		_ = out.Close()
 		synctest.Wait()
 		if p.tools.started.Load() != p.tools.ended.Load() {
 			t.Error("a call has outlived the stream")

@@ -151,7 +151,7 @@ func (r *rig) relays(t *testing.T) {
 
 func TestWhatIsTypedAtThePrompt(t *testing.T) {
 	for typed, want := range map[string]approval.Answer{
-		"once\r": approval.Once, " Session\r": approval.Session, "x\x7falways\rrest\r": approval.Always,
+		"once\r": approval.Once, "Session \r": approval.Session, "x\x7falways\rrest\r": approval.Always,
 		"no\r": approval.No, "\r": approval.No, "once\x03": approval.No, "\x04": approval.No, "once\x04": approval.No,
 	} {
 		t.Run(strconv.Quote(typed), func(t *testing.T) {
