@@ -172,7 +172,10 @@ func (p *parser) set(k *key, name string, n *node) {
 		switch {
 		case err == nil && (k.only == "" || k.only == value):
 			c.values = append(c.values, Entry{Value: value, Origin: p.origin(item), Preset: p.standing == shipped})
-		case err == nil:
+			if k.name == keyDisabledTools {
+				p.checkDisabled(value, item)
+			}
+		case err == nil, p.standing == shipped: // a fault in a preset never stops a start
 		case p.isVibes && k.shape == aList && (!k.tightens || isHarmless(err)):
 			p.warn(item, "%q in %s is ignored: %v", item.text, k.spelled(name), err)
 		default:
@@ -199,5 +202,5 @@ func (p *parser) value(k *key, name, written string) (string, error) {
 // isHarmless reports whether a faulty deny rule denies nothing in Vibe either.
 // Any other may work there, so it must not be dropped.
 func isHarmless(err error) bool {
-	return errors.Is(err, pathrule.ErrNeverMatches) || errors.Is(err, errEmpty)
+	return errors.Is(err, pathrule.ErrNeverMatches) || errors.Is(err, errEmpty) || errors.Is(err, errNoToolName) || errors.Is(err, errNoHome)
 }

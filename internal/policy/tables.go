@@ -38,6 +38,14 @@ func (p *parser) checkToolName(name string, table *node) {
 	}
 }
 
+// checkDisabled catches a name that leaves on the tool that it was meant to switch off.
+func (p *parser) checkDisabled(filter string, n *node) {
+	name := strings.ToLower(filter)
+	if slip := text.Slip(name, ownTools[:]); slip != "" && isVariableName(name) && !slices.Contains(ownTools[:], name) {
+		p.warn(n, "no tool of ours is named %q%s", filter, slip)
+	}
+}
+
 func (p *parser) tool(name string, table *node) {
 	for _, n := range table.children {
 		k := findField(toolKeys[:], n.key)
@@ -60,7 +68,9 @@ func (p *parser) records(all *node, keys []key, naming ...string) {
 		p.fail(all, "write [[%s]] above the keys of each one", all.key)
 		return
 	}
-	for _, record := range all.children {
+	// Only the last of one name counts, so that a file's lines say all that it does in any order.
+	seen := map[string]bool{}
+	for _, record := range slices.Backward(all.children) {
 		name := record.key
 		for _, field := range naming {
 			if n := record.child(field); n != nil && n.kind != unstable.String {
@@ -72,6 +82,11 @@ func (p *parser) records(all *node, keys []key, naming ...string) {
 		if name == "" {
 			p.fail(record, `each of [[%s]] needs a name = "..."`, all.key)
 		}
+		if seen[name] {
+			p.warn(record, "this is ignored: a later one of [[%s]] is named %q too", all.key, name)
+			continue
+		}
+		seen[name] = true
 		p.record(all.key, name, record, keys)
 	}
 }

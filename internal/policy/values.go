@@ -42,7 +42,7 @@ type folders struct {
 	vibeHomeInRoot bool
 }
 
-var errNoHome = fmt.Errorf("the folder that it starts with is not known, since HOME is not set: %w", pathrule.ErrNeverMatches)
+var errNoHome = errors.New("there is no home folder for it to start at; set HOME, or write the full path")
 
 // expand resolves the folder too, because rules are compared with real paths.
 func (f folders) expand(entry string, quote func(string) string) (string, error) {
@@ -123,8 +123,14 @@ func secretName(_ folders, _, entry string) (string, error) {
 	return name, namePattern(name)
 }
 
+var errNoToolName = errors.New(`no tool has such a name; give each name its own string, and start an expression with "re:"`)
+
 func toolFilter(f folders, _, entry string) (string, error) {
-	return nameFilter(f, "", currentToolName(strings.TrimSpace(entry)))
+	entry = strings.TrimSpace(entry)
+	if !strings.HasPrefix(entry, "re:") && strings.ContainsAny(entry, " ,(|") {
+		return "", errNoToolName
+	}
+	return nameFilter(f, "", currentToolName(entry))
 }
 
 func nameFilter(_ folders, _, entry string) (string, error) {
