@@ -43,10 +43,10 @@ func TestCustomAgents(t *testing.T) {
 	say := func(text string) string { return "instructions = '" + text + "'" }
 	play(t, map[string]scene{
 		"Vibe's form": {
-			files: files{vibeAgents + "review.toml": "display_name = 'Review'\nsafety = 'safe'\nsystem_prompt_id = 'x'\nbase_disabled = ['bash']\n" + say("Read.")},
+			files: files{vibeAgents + "review.toml": "display_name = 'Review'\nsafety = 'safe'\nsystem_prompt_id = 'x'\nbase_disabled = ['bash']\n" + "instructions = '''Read.\r\nReport.'''"},
 			flags: agentFlag("review"), want: values{"disabled_tools": "bash", "tools.edit.permission": Ask},
 			check: func(p *Policy) bool {
-				return p.Calls.Instructions == "Read." && slices.Contains(p.Files.Values(), p.Layers[1])
+				return p.Calls.Instructions == "Read.\nReport." && slices.Contains(p.Files.Values(), p.Layers[1])
 			},
 		},
 		"agent_paths first": {

@@ -72,7 +72,7 @@ var agentKeys = [...]key{
 	{name: "description", isVibes: true, shape: aText, merge: replaces, permits: true},
 	{name: "safety", isVibes: true, shape: aText, merge: replaces, permits: true},
 	{name: keyAgentType, isVibes: true, shape: aText, read: agentType, merge: replaces, permits: true},
-	{name: keyInstructions, isVibes: true, shape: aText, merge: replaces, permits: true},
+	{name: keyInstructions, isVibes: true, shape: aText, read: prose, merge: replaces, permits: true},
 	{name: keyBaseDisabled, isVibes: true, read: toolFilter, tightens: true},
 }
 

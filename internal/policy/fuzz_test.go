@@ -55,12 +55,13 @@ func FuzzParse(f *testing.F) {
 func FuzzTree(f *testing.F) {
 	addConfigs(func(data []byte) { f.Add(data) })
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if bytes.HasPrefix(data, []byte(byteOrderMark)) || checkTOML("f", data) != nil {
+		root, err := readTree("f", data)
+		if err != nil || bytes.HasPrefix(data, []byte(byteOrderMark)) {
 			return
 		}
 		whole := map[string]any{}
 		must(t, toml.Unmarshal(data, &whole))
-		if !isSame(buildTree(data), whole) {
+		if !isSame(root, whole) {
 			t.Fatalf("the tree differs from %v", whole)
 		}
 	})

@@ -59,11 +59,12 @@ type grantFile struct {
 
 func openGrantFile(name string, data []byte) (*grantFile, error) {
 	// Only the validity of the other keys matters, which no folder's name changes.
-	if _, err := parse(source{path: name, standing: personal}, data, folders{home: "/", vibeHome: "/"}); err != nil {
+	parsed, err := parse(source{path: name, standing: personal}, data, folders{home: "/", vibeHome: "/"})
+	if err != nil {
 		return nil, fmt.Errorf("%w; the file is left as it is", err)
 	}
 	body := bytes.TrimPrefix(data, []byte(byteOrderMark))
-	f := &grantFile{name: name, mark: data[:len(data)-len(body)], body: body, array: buildTree(body).child("grants")}
+	f := &grantFile{name: name, mark: data[:len(data)-len(body)], body: body, array: parsed.root.child("grants")}
 	if f.array == nil {
 		f.array = &node{}
 	}
@@ -110,6 +111,10 @@ func withGrants(name string, old []byte, grants []Grant) ([]byte, error) {
 			body = append(body, newline...)
 		}
 		body = append(body, g.table(newline)...)
+	}
+	// A file that has outgrown a limit would stop every later start.
+	if _, err := openGrantFile(name, body); err != nil {
+		return nil, err
 	}
 	return slices.Concat(f.mark, body), nil
 }

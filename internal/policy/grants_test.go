@@ -67,6 +67,7 @@ func TestWhatCannotBeSavedChangesNothing(t *testing.T) {
 		{"a = [", good, "config.toml:1: not valid TOML"},
 		{"theme = 1", good, "left as it is"},
 		{"grants = []", good, "[[grants]] table"},
+		{strings.Repeat("[[grants]]\ntool = 'a'\nall = true\n", maxKeys/3), good, "10,000 keys"},
 		{"", Grant{"bash", GrantExact, "\xff"}, "UTF-8"},
 		{"", Grant{"bash", GrantExact, "a\x00"}, "NUL"},
 		{"", Grant{"bash", GrantPrefix, " "}, "empty"},
@@ -77,7 +78,7 @@ func TestWhatCannotBeSavedChangesNothing(t *testing.T) {
 	} {
 		w := newWorld(t, files{userConfig: c.before})
 		if err := SaveGrants(w.UserConfig, []Grant{good, c.grant}); err == nil || !strings.Contains(err.Error(), c.want) || w.read(t, userConfig) != c.before {
-			t.Errorf("%q: got %.200v, want %q", c.before, err, c.want)
+			t.Errorf("%.40q: got %.200v, want %q", c.before, err, c.want)
 		}
 	}
 }

@@ -92,7 +92,7 @@ func TestLayersMerge(t *testing.T) {
 			want:  values{"disabled_tools": "edit", "tools.read_file.permission": Ask, "tools.read_file.denylist": "/a"},
 		},
 		"entries": {
-			files: files{userConfig: "[tools.bash]\nallowlist = ['npm test *', '~/bin/x', '~/data/*']\ndenylist = [' rm -rf * ']\n[tools.edit]\ndenylist = ['~/a/*']"},
+			files: files{userConfig: "[tools.bash]\nallowlist = ['npm test *', '~/bin/x', '~/data/*']\ndenylist = [' rm\u00a0-rf * ']\n[tools.edit]\ndenylist = ['~/a/*']"},
 			want:  values{"tools.bash.allowlist": "npm test|~/bin/x|/home/data/*", "tools.bash.denylist": "rm -rf", "tools.edit.denylist": "/home/a/*"},
 		},
 		"outside": {
@@ -179,6 +179,7 @@ func TestABrokenFileStopsTheStart(t *testing.T) {
 		"\ndisabled_tools = 'bash'":                 ":2: disabled_tools must be a list of strings",
 		"disabled_tools = [\n're:(?!a)']":           ":2: \"re:(?!a)\" in disabled_tools: ",
 		"enable_auto_approve = 'false'":             ":1: enable_auto_approve must be true or false",
+		"\na =\u00a01":                              "a no-break space",
 		"tools = 1":                                 ":1: tools must be a table",
 		"[[tools.bash]]":                            ":1: write [tools.bash] with single brackets",
 		"[tools]\nbash = 'never'":                   ":2: tools.bash must be a table",

@@ -14,6 +14,7 @@ import (
 
 // A layer is one parsed file.
 type layer struct {
+	root     *node
 	clauses  []clause
 	warnings []*remark
 }
@@ -37,14 +38,14 @@ type parser struct {
 
 func parse(from source, data []byte, known folders) (*layer, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	// A test checks the presets, so that no start has to.
-	if from.standing != shipped {
-		if err := checkTOML(from.path, data); err != nil {
-			return nil, err
-		}
-	}
 	p := parser{source: from, folders: known}
-	p.table("", buildTree(data))
+	// A test checks the presets, so that no start has to.
+	if from.standing == shipped {
+		p.layer.root, _ = buildTree(data)
+	} else if p.layer.root, p.err = readTree(from.path, data); p.err != nil {
+		return nil, p.err
+	}
+	p.table("", p.layer.root)
 	return &p.layer, p.err
 }
 

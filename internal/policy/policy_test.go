@@ -108,6 +108,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		"\xff\xfe[\x00":                           "save it as UTF-8",
 		"a = " + strings.Repeat("[", 500_000):     "config.toml:1: ",
 		"a = " + strings.Repeat("{a=", 200_000):   "config.toml:1: ",
+		strings.Repeat("a.", maxKeys) + "a = 1":   "at most 10,000 keys",
 		strings.Repeat("# long\n", maxFileSize/6): "at most 1 MiB",
 	} {
 		if _, err := loadText(t, text, false); err == nil || !strings.Contains(err.Error(), want) {

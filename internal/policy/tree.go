@@ -12,7 +12,12 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	noBreakSpace  = "\u00a0"
+	// maxKeys bounds the decoder's search for duplicates, which is quadratic.
+	maxKeys = 10_000
+)
 
 // A node is a TOML value with its place, which decoding into a struct would lose.
 // Every spelling of a table has the kind Table, and every spelling of an array Array.
@@ -49,6 +54,15 @@ func remarkAt(origin, format string, args ...any) *remark {
 
 func originOf(file string, line int) string { return file + ":" + strconv.Itoa(line) }
 
+// readTree reads a document that has no byte order mark.
+func readTree(file string, data []byte) (*node, error) {
+	root, keys := buildTree(data)
+	if keys > maxKeys {
+		return nil, remarkAt(file, "a policy file may hold at most 10,000 keys; a list of any length counts as one")
+	}
+	return root, checkTOML(file, data)
+}
+
 // checkTOML finds what the syntax alone does not show, such as a table that is defined twice.
 func checkTOML(file string, data []byte) error {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
@@ -59,11 +73,16 @@ func checkTOML(file string, data []byte) error {
 	if err == nil {
 		return nil
 	}
+	hint := ""
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
 		file = originOf(file, line)
+		// The decoder names these by their first byte, and an editor does not show them.
+		if lines := bytes.Split(data, []byte("\n")); line <= len(lines) && bytes.ContainsAny(lines[line-1], noBreakSpace+"“”‘’") {
+			hint = "; the line has a no-break space or a curly quote, so type it again"
+		}
 	}
-	return remarkAt(file, "not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
+	return remarkAt(file, "not valid TOML: %s%s", strings.TrimPrefix(err.Error(), "toml: "), hint)
 }
 
 type treeBuilder struct {
@@ -72,6 +91,7 @@ type treeBuilder struct {
 	opened map[edge]*node
 	// The line at offset. Nodes arrive in order, so each byte is counted once.
 	offset, line int
+	keys         int
 }
 
 type edge struct {
@@ -79,11 +99,11 @@ type edge struct {
 	key    string
 }
 
-// buildTree reads a document that checkTOML accepts.
-func buildTree(data []byte) *node {
+// buildTree counts each part of a dotted key. The tree means nothing unless checkTOML accepts the document.
+func buildTree(data []byte) (root *node, keys int) {
 	b := treeBuilder{opened: map[edge]*node{}, line: 1}
 	b.toml.Reset(data)
-	root := &node{kind: unstable.Table, line: 1}
+	root = &node{kind: unstable.Table, line: 1}
 	for table := root; b.toml.NextExpression(); {
 		expression := b.toml.Expression()
 		if expression.Kind == unstable.KeyValue {
@@ -93,7 +113,7 @@ func buildTree(data []byte) *node {
 			table = b.header(root, expression)
 		}
 	}
-	return root
+	return root, b.keys
 }
 
 func (b *treeBuilder) advance(to unstable.Range) {
@@ -107,7 +127,7 @@ func (b *treeBuilder) advance(to unstable.Range) {
 func (b *treeBuilder) descend(table *node, keyed *unstable.Node) (parent *node, last *unstable.Node) {
 	for it := keyed.Key(); it.Next(); last = it.Node() {
 		b.advance(it.Node().Raw)
-		if last == nil {
+		if b.keys++; last == nil {
 			continue
 		}
 		if table = b.open(table, string(last.Data), unstable.Table); table.kind == unstable.Array {

@@ -78,8 +78,9 @@ func (f folders) pathRule(entry string, parse func(entry, origin string) (pathru
 }
 
 // command drops the " *" with which Vibe shows a prefix: an entry is a prefix, and never a pattern.
+// A no-break space comes with text from a web page, and would make a deny rule match nothing.
 func command(entry string) (string, error) {
-	entry = strings.TrimSpace(entry)
+	entry = strings.TrimSpace(strings.ReplaceAll(entry, noBreakSpace, " "))
 	for strings.HasSuffix(entry, " *") {
 		entry = strings.TrimSpace(strings.TrimSuffix(entry, "*"))
 	}
@@ -152,6 +153,10 @@ func oneOf(value string, choices ...string) (string, error) {
 func permission(_ folders, _, value string) (string, error) { return oneOf(value, Always, Ask, Never) }
 func askOrDeny(_ folders, _, value string) (string, error)  { return oneOf(value, Ask, deny) }
 func agentType(_ folders, _, value string) (string, error)  { return oneOf(value, "agent", subagent) }
+
+func prose(_ folders, _, written string) (string, error) {
+	return strings.ReplaceAll(written, "\r\n", "\n"), nil
+}
 
 func agentFolder(f folders, _, entry string) (string, error) {
 	if err := word(entry); err != nil {
