@@ -17,9 +17,9 @@ var someGrants = []Grant{
 	{"fetch_get", GrantTool, ""},
 }
 
-func (w *world) read(t *testing.T, name string) string {
+func (w *world) config(t *testing.T) string {
 	t.Helper()
-	data, err := os.ReadFile(w.path(name))
+	data, err := os.ReadFile(w.UserConfig)
 	must(t, err)
 	return string(data)
 }
@@ -28,9 +28,9 @@ func TestSavingAndForgettingKeepEveryOtherByte(t *testing.T) {
 	for _, before := range []string{"", "# mine\n", "\ufeff# mine\r\n[tools.bash]  # why\r\ndenylist = [ 'a' ]\r\n\r\n"} {
 		w := newWorld(t, files{userConfig: before})
 		must(t, SaveGrants(w.UserConfig, slices.Concat(someGrants, someGrants)))
-		saved := w.read(t, userConfig)
+		saved := w.config(t)
 		must(t, SaveGrants(w.UserConfig, someGrants))
-		if w.read(t, userConfig) != saved || !strings.HasPrefix(saved, before) ||
+		if w.config(t) != saved || !strings.HasPrefix(saved, before) ||
 			(strings.Contains(before, "\r") && strings.Count(saved, "\n") != strings.Count(saved, "\r\n")) {
 			t.Errorf("%q became %q", before, saved)
 		}
@@ -42,7 +42,7 @@ func TestSavingAndForgettingKeepEveryOtherByte(t *testing.T) {
 			must(t, ForgetGrant(w.UserConfig, g))
 			must(t, ForgetGrant(w.UserConfig, g))
 		}
-		if after := w.read(t, userConfig); after != before {
+		if after := w.config(t); after != before {
 			t.Errorf("%q became %q", before, after)
 		}
 	}
@@ -52,7 +52,7 @@ func TestForgettingKeepsCommentsAndNeighbours(t *testing.T) {
 	const other = "[[grants]]\ntool = 'bash'\nprefix = 'b'\n"
 	w := newWorld(t, files{userConfig: "# one\n [[ 'grants' ]] # two\n# three\nprefix = '''\na'''\ntool = 'bash' # four\n" + other + "\n[[grants]]\ntool = 'bash'\nprefix = 'a'"})
 	must(t, ForgetGrant(w.UserConfig, Grant{"bash", GrantPrefix, "a"}))
-	if got := w.read(t, userConfig); got != "# one\n  # two\n# three\n # four\n"+other {
+	if got := w.config(t); got != "# one\n  # two\n# three\n # four\n"+other {
 		t.Errorf("got %q", got)
 	}
 }
@@ -77,7 +77,7 @@ func TestWhatCannotBeSavedChangesNothing(t *testing.T) {
 		{"", Grant{"bash", GrantExact, strings.Repeat("a", maxFileSize)}, "1 MiB"},
 	} {
 		w := newWorld(t, files{userConfig: c.before})
-		if err := SaveGrants(w.UserConfig, []Grant{good, c.grant}); err == nil || !strings.Contains(err.Error(), c.want) || w.read(t, userConfig) != c.before {
+		if err := SaveGrants(w.UserConfig, []Grant{good, c.grant}); err == nil || !strings.Contains(err.Error(), c.want) || w.config(t) != c.before {
 			t.Errorf("%.40q: got %.200v, want %q", c.before, err, c.want)
 		}
 	}
