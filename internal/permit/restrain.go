@@ -41,8 +41,8 @@ func (t *tally) restrain(text string) (string, pathguard.Restraint) {
 	var script strings.Builder
 	done := 0
 	for _, reader := range t.readers {
-		// The first space keeps "$(" from becoming "$((". No newline is added, so line numbers hold.
-		script.WriteString(text[done:reader.Start] + " ( " + pathguard.MarkCommand + " && " + text[reader.Start:reader.End] + " )")
+		// The braces keep "$(" from becoming "$((", and bash from miscounting the lines of a pipe.
+		script.WriteString(text[done:reader.Start] + "{ ( " + pathguard.MarkCommand + " && " + text[reader.Start:reader.End] + " ); }")
 		done = reader.End
 	}
 	script.WriteString(text[done:])

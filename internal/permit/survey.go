@@ -1,7 +1,6 @@
 package permit
 
 import (
-	"slices"
 	"strings"
 
 	"supervisor/internal/policy"
@@ -100,12 +99,7 @@ func (s *survey) invoke(run invocation, input string, depth int, found *finding)
 	}
 	letter, isShell := s.programs.shells[name]
 	wrapped := s.programs.wrapped(name, args)
-	run.own = len(args)
-	if first := slices.IndexFunc(args, func(arg shell.Word) bool { return !isOption(arg.Text) }); isShell && first >= 0 {
-		run.own = first
-	} else if len(wrapped) > 0 && s.programs.wrappers[name].direct {
-		run.own -= len(wrapped[len(wrapped)-1].words)
-	}
+	run.own = s.programs.ownArguments(name, args, wrapped)
 	if rule := s.rules.denied.match(run); rule != nil && s.refusal == nil {
 		s.refusal = new(listed(quote(show(run.words)), "tools.bash.denylist", rule.entry))
 	}

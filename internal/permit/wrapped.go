@@ -9,6 +9,10 @@ import (
 
 // wrapped returns each command that a program's arguments may hold.
 func (p *programs) wrapped(name string, args []shell.Word) (runs []invocation) {
+	// A variable in the program's place may be empty or name a wrapper, as in `$SUDO rm -rf d`.
+	if name == shell.Unknown && len(args) > 0 {
+		return []invocation{{words: args, doubtful: true}}
+	}
 	w, ok := p.wrappers[name]
 	if !ok || len(args) == 0 || slices.Contains(w.inert, args[0].Text) {
 		return nil
@@ -45,22 +49,34 @@ func (p *programs) afterOptions(runs []invocation, args []shell.Word, operands i
 			}
 			continue
 		}
+		last := !mayBeValue(args, i) && baseName(arg.Text) != shell.Unknown
 		if operands > 0 && !mayBeValue(args, i) {
-			// After "-v 5" the operand may be behind us, so this word still counts.
-			if operands--; i == 0 || !mayBeValue(args, i-1) {
+			// In `flock -n FILE cmd` the operand passed for a value, so this word may be the command.
+			if operands, last = 0, false; i == 0 || !mayBeValue(args, i-1) {
 				continue
 			}
-			runs = append(runs, invocation{words: args[i:], doubtful: doubtful})
-			doubtful = doubtful || p.readers[baseName(arg.Text)]
-			continue
 		}
-		runs = append(runs, invocation{words: args[i:], doubtful: doubtful})
-		if !mayBeValue(args, i) && baseName(arg.Text) != shell.Unknown {
+		if runs = append(runs, invocation{words: args[i:], doubtful: doubtful}); last {
 			break
 		}
 		doubtful = doubtful || p.readers[baseName(arg.Text)]
 	}
 	return runs
+}
+
+// ownArguments counts those before a shell's script or a wrapper's command, whose options are not the program's.
+func (p *programs) ownArguments(name string, args []shell.Word, wrapped []invocation) int {
+	own := len(args)
+	if _, isShell := p.shells[name]; isShell {
+		if first := slices.IndexFunc(args, func(arg shell.Word) bool { return !isOption(arg.Text) }); first >= 0 {
+			own = first
+		}
+	} else if p.wrappers[name].direct {
+		for i := 0; i < len(wrapped) && !wrapped[i].doubtful; i++ {
+			own = len(args) - len(wrapped[i].words)
+		}
+	}
+	return own
 }
 
 // shellTexts returns what a shell may run: the word after its option, or its input if it is given no script.

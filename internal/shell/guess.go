@@ -5,13 +5,27 @@ import "strings"
 // guess finds the commands in text that the library cannot parse, so that a denylist
 // still sees them. It knows quotes, comments, separators and here-documents. It must
 // not take data for a command, since that would refuse a valid script.
-func guess(text string) []Command {
-	g := guesser{rest: text}
+func guess(text string) []Command { return scan(text).commands }
+
+// endComments blanks a backslash that ends a comment. The library joins the next line to the command, and bash does not.
+func endComments(text string) string {
+	if !strings.Contains(text, "\\\n") || !strings.Contains(text, "#") {
+		return text
+	}
+	clean := []byte(text)
+	for _, fromEnd := range scan(text).continued {
+		clean[len(text)-fromEnd] = ' '
+	}
+	return string(clean)
+}
+
+func scan(text string) *guesser {
+	g := &guesser{rest: text}
 	for g.rest != "" {
 		c := g.rest[0]
 		g.rest = g.rest[1:]
 		switch {
-		case c == '\\' && g.rest != "":
+		case c == '\\' && g.rest != "" && (!g.quoted || strings.Contains("$`\\\"\n", g.rest[:1])):
 			if !g.skip("\n") {
 				g.add(g.rest[:1])
 				g.rest = g.rest[1:]
@@ -40,7 +54,7 @@ func guess(text string) []Command {
 		g.close()
 	}
 	g.endCommand()
-	return g.commands
+	return g
 }
 
 // level is the state within one pair of parentheses or backquotes.
@@ -66,6 +80,8 @@ type guesser struct {
 	outer      []level
 	delimiters []string
 	commands   []Command
+	// continued has each backslash that ends a comment, as its distance from the end of the text.
+	continued []int
 }
 
 func (g *guesser) unquoted(c byte) {
@@ -73,7 +89,10 @@ func (g *guesser) unquoted(c byte) {
 	case c == '\'':
 		g.add(g.until("'"))
 	case c == '#' && !g.inWord:
-		g.until("\n")
+		left := len(g.rest)
+		if comment := g.until("\n"); strings.HasSuffix(comment, `\`) {
+			g.continued = append(g.continued, left-len(comment)+1)
+		}
 		g.endLine()
 	case c == ' ' || c == '\t':
 		g.endWord()
@@ -138,7 +157,7 @@ func (g *guesser) endWord() {
 		switch text {
 		case "case", "esac":
 			g.inCase = text == "case"
-		case "!", "{", "if", "then", "elif", "else", "while", "until", "do", "coproc":
+		case "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "coproc":
 			return
 		}
 		if name, _, found := strings.Cut(text, "="); found && isVariable(name) {

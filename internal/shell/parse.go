@@ -24,7 +24,7 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant
 // Parse reads any text, in time and memory that are linear in its length.
 func Parse(text string) Script {
 	clean := withoutControls(text)
-	script, ok := parse(clean)
+	script, ok := parse(endComments(clean))
 	switch {
 	case !ok:
 		return Script{Commands: guess(clean), Opaque: "syntax that could not be parsed", Guessed: true}
