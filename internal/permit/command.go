@@ -219,7 +219,7 @@ func (c *call) askWhole(reason string, findings []finding) Decision {
 	if i := slices.IndexFunc(findings, func(f finding) bool { return f.sensitive != nil }); i >= 0 {
 		reason += ", and it " + sensitiveReason(findings[i].sensitive)
 	}
-	return c.unrestrained(needs(exact(c.text), reason, "", "write it as plain commands with literal words, or use --auto-approve"))
+	return c.unrestrained(needs(exact(c.text), reason, "", "write it as plain commands with literal words, or have a person approve it"))
 }
 
 func (c *call) unrestrained(d Decision) Decision {

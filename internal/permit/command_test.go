@@ -106,7 +106,7 @@ func TestAGrantCoversNoMoreThanWasShown(t *testing.T) {
 }
 
 func TestRestraint(t *testing.T) {
-	r := rules(t, alsoAllow("pnpm test *", "true", "sort -u"))
+	r := rules(t, alsoAllow("pnpm test", "true", "sort -u"))
 	expect(t, r, "allow read-only", "sort -o a b", "ls || true", "cd a && ls")
 	expect(t, r, "allow free", "cd a && pnpm test && echo ok", "sort -u -o a b")
 	expect(t, r, "allow marked", "sort -o x y && pnpm test", "pnpm test | tail")

@@ -53,20 +53,17 @@ type allowance struct {
 func newAllowlist(entries, readOnly policy.List) prefixes[allowance] {
 	restrained := map[string]bool{}
 	for _, entry := range readOnly {
-		restrained[strings.Join(prefixWords(entry.Value), "\x00")] = true
+		restrained[strings.Join(shell.Split(entry.Value), "\x00")] = true
 	}
 	var list prefixes[allowance]
 	for _, entry := range entries {
 		if !pathrule.IsPath(entry.Value) {
-			words := prefixWords(entry.Value)
+			words := shell.Split(entry.Value)
 			list.set(words, allowance{entry, restrained[strings.Join(words, "\x00")]})
 		}
 	}
 	return list
 }
-
-// prefixWords drops a final " *", as Vibe does when it loads an allowlist.
-func prefixWords(entry string) []string { return shell.Split(strings.TrimSuffix(entry, " *")) }
 
 // allowance returns the entry that gives a command the most, or nil.
 func (r *Rules) allowance(words []shell.Word) (best *allowance) {

@@ -1,13 +1,15 @@
 package permit
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"supervisor/internal/policy"
 )
 
-// The numbers are those of the table in docs/permissions.md and of Vibe's decision cases.
+// Each number names a case of Vibe's behaviour. docs/permissions.md lists the outcomes that differ.
 func TestVibesCommandCases(t *testing.T) {
 	const readOnly, whole = "allow read-only", "ask whole"
 	for _, c := range []struct {
@@ -32,7 +34,6 @@ func TestVibesCommandCases(t *testing.T) {
 		{15, allow("bash", "cat"), "catalog", "ask prefix(catalog)"},
 		{16, nil, "/usr/bin/vim f", "deny"},
 		{17, deny("bash", "rm -rf"), "rm -fr d", "deny"},
-		{18, deny("bash", "rm -rf *"), "rm -rf d", "ask prefix(rm)"},
 		{19, nil, "echo $(vim f)", "deny"},
 		{20, nil, "exec vim f", "deny"},
 		{21, nil, "eval 'vim f'", "deny"},
@@ -102,6 +103,26 @@ func TestVibesCommandCases(t *testing.T) {
 			t.Errorf("case %d, %q: got %s, want %s", c.number, c.text, got, c.want)
 		}
 	}
+}
+
+// Cases 18 and 133 depend on how a file is read.
+func TestRulesFromAFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "config.toml")
+	if err := os.WriteFile(file, []byte("enable_auto_approve = false\n[tools.bash]\ndenylist = ['rm -rf *']\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	pol, err := policy.Load(policy.Sources{UserConfig: file, AutoApprove: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := New(pol)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if d := decide(t, r, "rm -rf d"); d.Verdict != Deny || d.Origin != file+":3" {
+		t.Errorf("got %+v", d)
+	}
+	expect(t, r, "ask prefix(npm install)", "npm install")
 }
 
 func TestVibesGrantCases(t *testing.T) {

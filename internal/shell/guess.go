@@ -25,7 +25,7 @@ func scan(text string) *guesser {
 		c := g.rest[0]
 		g.rest = g.rest[1:]
 		switch {
-		case c == '\\' && g.rest != "" && (!g.quoted || strings.Contains("$`\\\"\n", g.rest[:1])):
+		case c == '\\' && g.rest != "" && (!g.quoted || strings.ContainsAny(g.rest[:1], "$`\\\"\n")):
 			if !g.skip("\n") {
 				g.add(g.rest[:1])
 				g.rest = g.rest[1:]
