@@ -776,6 +776,20 @@ var parsedDefault = Policy{
 		{"yarn exec 3", "policies/groups/commands.toml:62", true},
 		{"yarn run 3", "policies/groups/commands.toml:62", true},
 	},
+	GuardedNames: List{
+		{".vibe", "policies/groups/smart-approve.toml:6", true},
+		{".agents", "policies/groups/smart-approve.toml:6", true},
+		{".supervisor", "policies/groups/smart-approve.toml:6", true},
+		{".config/supervisor", "policies/groups/smart-approve.toml:6", true},
+		{".git/hooks", "policies/groups/smart-approve.toml:7", true},
+		{".git/config", "policies/groups/smart-approve.toml:7", true},
+		{".bashrc", "policies/groups/smart-approve.toml:8", true},
+		{".bash_profile", "policies/groups/smart-approve.toml:8", true},
+		{".profile", "policies/groups/smart-approve.toml:8", true},
+		{".zshrc", "policies/groups/smart-approve.toml:8", true},
+		{".zshenv", "policies/groups/smart-approve.toml:8", true},
+		{".zprofile", "policies/groups/smart-approve.toml:8", true},
+	},
 	Settings: []Setting{
 		{"approvals.timeout_seconds", "", "policies/groups/tools.toml:7", List{
 			{"300", "policies/groups/tools.toml:7", true},
