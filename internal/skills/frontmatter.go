@@ -38,7 +38,7 @@ func parseManifest(content string) (manifest, error) {
 		if wrong, ok := errors.AsType[*yaml.TypeError](err); ok && len(wrong.Errors) > 0 {
 			return manifest{}, fmt.Errorf("%.200s; give name and description once each, as text", wrong.Errors[0])
 		}
-		return manifest{}, fmt.Errorf(`%.200s; indent with spaces, and quote a value that holds ": " or starts with a symbol`, err)
+		return manifest{}, fmt.Errorf(`%w; indent with spaces, and quote a value that holds ": " or starts with a symbol`, err)
 	}
 	m.Name, m.Description = strings.TrimSpace(m.Name), strings.Join(strings.Fields(m.Description), " ")
 	switch {

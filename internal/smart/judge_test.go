@@ -105,9 +105,9 @@ func TestTwentieth(t *testing.T) {
 func TestConcurrentCalls(t *testing.T) {
 	j := New(newProvider(t, says(riskyText)).setting(t))
 	var group sync.WaitGroup
-	outcomes := make([]Outcome, 16)
+	outcomes := make([]string, 16)
 	for i := range outcomes {
-		group.Go(func() { outcomes[i] = j.Review(t.Context(), shell(fmt.Sprint(i%8))).Outcome })
+		group.Go(func() { outcomes[i] = j.Review(t.Context(), shell(fmt.Sprint(i%8))).Outcome.String() })
 	}
 	group.Wait()
 	if got := strings.Count(fmt.Sprint(outcomes), "return"); got != maxInRow-1 {
