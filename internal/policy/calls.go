@@ -79,7 +79,7 @@ type Grant struct {
 
 // Classifier is the model that smart-approve asks.
 type Classifier struct {
-	// Models are tried in order: a later one serves if the provider does not know an earlier one.
+	// Models are tried in order: a later one serves if an earlier one lacks its key or is unknown to its provider.
 	Models []Model
 	// KeyFile is Vibe's .env, where a key may be. It is empty if a jail could have written it.
 	KeyFile string

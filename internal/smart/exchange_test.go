@@ -129,6 +129,15 @@ func TestNextModel(t *testing.T) {
 	}
 }
 
+func TestNextModelServesWithoutTheFirstKey(t *testing.T) {
+	first, second := newProvider(t, says(riskyText)), newProvider(t, says(safeText))
+	s := first.setting(t)
+	s.Policy.Calls.Classifier.Models[0].KeyVariable = "UNSET_KEY"
+	s.Policy.Calls.Classifier.Models = append(s.Policy.Calls.Classifier.Models, second.model("large"))
+	expect(t, New(s), shell("make"), Run, "")
+	first.expectRequests(t, 0)
+}
+
 // This makes no request, so its addresses are never contacted.
 func TestWhereCredentialsMayGo(t *testing.T) {
 	keys := keySource{env: []string{"K=" + testKey}}
