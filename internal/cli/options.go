@@ -6,6 +6,7 @@ import (
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
+	"supervisor/internal/trust"
 )
 
 // Options are the flags that describe a jail.
@@ -51,13 +52,16 @@ type Setting struct {
 	options   *Options
 
 	// These are set by the first call of Policy.
-	policy   *policy.Policy
-	loadErr  error
-	projects []string
+	policy  *policy.Policy
+	loadErr error
+	survey  *trust.Survey
 }
 
-// Find resolves the folders that the flags name.
+// Find resolves the folders that the flags name. It makes none, so a worktree must exist.
 func (o *Options) Find() (*Setting, error) {
+	if o.Worktree != "" {
+		return o.findWorktree()
+	}
 	if o.Backend != "" && o.Backend != "auto" && o.Backend != "namespace" {
 		return nil, fmt.Errorf("--backend %s: this version has only the namespace backend; use auto or namespace", o.Backend)
 	}

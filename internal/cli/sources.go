@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"supervisor/internal/policy"
+	"supervisor/internal/trust"
 )
 
 const userConfig = ".config/supervisor/config.toml"
@@ -20,13 +21,22 @@ func (s *Setting) Policy() (*policy.Policy, error) {
 }
 
 func (s *Setting) load() (*policy.Policy, error) {
-	from := s.userSources()
-	s.projects = s.Workspace.Roots()[1:]
-	if s.options.Trust {
-		s.projects = append(s.projects, s.Workspace.Dir())
+	if s.options.Interactive {
+		if err := s.askTrust(); err != nil {
+			return nil, err
+		}
 	}
-	from.Projects, from.Trusted = s.projects, s.options.Trust
-	return policy.Load(from)
+	review, err := s.Review()
+	if err == nil && s.options.Interactive && len(review.Policy.Unapproved) > 0 && review.ApprovalsFile != "" {
+		if _, err = review.Approve(func(c trust.Change) bool { return trust.AskWidening(trust.AtTerminal, c) }); err == nil {
+			review, err = s.Review()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.survey = review.Survey
+	return review.Policy, nil
 }
 
 // userSources are the layers that do not depend on trust.
@@ -37,6 +47,7 @@ func (s *Setting) userSources() policy.Sources {
 		Home:       s.Host.OwnPath("."),
 		UserConfig: config, UserConfigInRoot: s.reaches(config),
 		VibeHome: vibeHome, VibeHomeInRoot: s.reaches(vibeHome),
+		InRoot: s.reaches,
 	}
 }
 
@@ -60,11 +71,11 @@ func (s *Setting) SkillFolders() (folders []string) {
 	if _, err := s.Policy(); err != nil {
 		return nil
 	}
-	for _, project := range slices.Backward(s.projects) {
+	for _, project := range slices.Backward(s.survey.Applied()) {
 		folders = append(folders, project+"/.vibe/skills", project+"/.agents/skills")
 	}
 	for _, own := range [...]string{s.Host.VibeHome(), s.Host.OwnPath(".agents")} {
-		if own != "" && (s.options.Trust || !s.reaches(own)) && !slices.Contains(folders, own+"/skills") {
+		if own != "" && (s.survey.IsTrusted() || !s.reaches(own+"/skills")) && !slices.Contains(folders, own+"/skills") {
 			folders = append(folders, own+"/skills")
 		}
 	}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/policy"
+	"supervisor/internal/trust"
+)
+
+// TrustFiles returns the paths of the trusted folders and of the approvals. One is empty if the user has no place for it.
+func TrustFiles(host *plan.Host) (folders, approvals string) {
+	if vibeHome := host.VibeHome(); vibeHome != "" {
+		folders = vibeHome + "/" + trust.FoldersName
+	}
+	return folders, host.OwnPath(trust.ApprovalsPath)
+}
+
+// Survey looks at the trust in the workspace. A file of decisions that the jail could write is not read.
+func (s *Setting) Survey() (*trust.Survey, error) {
+	situation := trust.Situation{
+		Workdir: s.Workspace.Dir(), Added: s.Workspace.Roots()[1:], ForRun: s.options.Trust,
+		Home: s.Host.Real(s.Host.OwnPath(".")), VibeHome: s.Host.Real(s.Host.VibeHome()),
+		RootAbove: s.Workspace.RootAbove,
+	}
+	folders, approvals := TrustFiles(s.Host)
+	if !s.reaches(folders) {
+		situation.FoldersFile = folders
+	}
+	if !s.reaches(approvals) {
+		situation.ApprovalsFile = approvals
+	}
+	return situation.Survey()
+}
+
+func (s *Setting) askTrust() error {
+	survey, err := s.Survey()
+	if err != nil {
+		return err
+	}
+	changed, err := survey.AskTrust(trust.AtTerminal)
+	if changed && err == nil {
+		survey, err = s.Survey()
+	}
+	if err != nil {
+		return err
+	}
+	return survey.AskUnseen(trust.AtTerminal)
+}
+
+// Review is a policy, with the trust that it rests on.
+type Review struct {
+	*trust.Survey
+	Policy *policy.Policy
+	// Changes has one entry for each file that widens, approved or not.
+	Changes []trust.Change
+}
+
+// Review reads the policy as things stand. It asks nothing and changes nothing.
+func (s *Setting) Review() (*Review, error) {
+	const attempts = 5
+	for range attempts {
+		survey, err := s.Survey()
+		if err != nil {
+			return nil, err
+		}
+		if review, err := s.read(survey); err != nil || survey.IsSteady() {
+			return review, err
+		}
+	}
+	return nil, errors.New("the project's settings keep changing while they are read; stop what writes there, and start again")
+}
+
+func (s *Setting) read(survey *trust.Survey) (*Review, error) {
+	r := &Review{Survey: survey}
+	var approvalsErr, err error
+	from := s.userSources()
+	from.Projects, from.Trusted = survey.Applied(), survey.IsTrusted()
+	from.IsApproved = func(w policy.Widening) bool {
+		var approvals *trust.Approvals
+		if approvals, approvalsErr = survey.Approvals(); approvalsErr != nil {
+			return false
+		}
+		r.Changes = append(r.Changes, approvals.Compare(w))
+		return approvals.Has(w)
+	}
+	if r.Policy, err = policy.Load(from); err != nil || approvalsErr != nil {
+		return nil, cmp.Or(err, approvalsErr)
+	}
+	if warning := survey.Warning(); warning != "" {
+		r.Policy.Warnings = append(r.Policy.Warnings, warning)
+	}
+	s.protectTrust(r.Policy)
+	return r, nil
+}
+
+// protectTrust also covers the file in the usual place, which counts once VIBE_HOME is unset.
+// The approvals lie in a folder that the presets hide.
+func (s *Setting) protectTrust(pol *policy.Policy) {
+	inUse, _ := TrustFiles(s.Host)
+	for i, file := range [...]string{inUse, s.Host.OwnPath(".vibe/" + trust.FoldersName)} {
+		if file != "" && (i == 0 || file != inUse) {
+			pol.Files = append(pol.Files, policy.Entry{Value: file, Origin: "the list of trusted folders"})
+		}
+	}
+}
+
+// Approve records each unapproved widening that agrees says yes to, and returns how many are left.
+func (r *Review) Approve(agrees func(trust.Change) bool) (left int, err error) {
+	if len(r.Policy.Unapproved) > 0 && r.ApprovalsFile == "" {
+		return 0, errors.New(trust.NoApprovalsFile)
+	}
+	for _, w := range r.Policy.Unapproved {
+		approvals, err := r.Approvals()
+		switch {
+		case err != nil:
+		case agrees(approvals.Compare(w)):
+			err = trust.Approve(r.ApprovalsFile, w)
+		default:
+			left++
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return left, nil
+}

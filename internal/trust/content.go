@@ -1,0 +1,46 @@
+package trust
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A trigger is a name that makes a folder's trust matter. That of a folder ends in a slash.
+type trigger struct {
+	name string
+	// isLoaded says that the supervisor reads it. The others are Vibe's to obey, since the answer is shared.
+	isLoaded bool
+}
+
+// triggers are grouped by their first part, so that an absent one costs a single call.
+var triggers = [...]trigger{
+	{".supervisor/config.toml", true}, {".supervisor/agents/", true}, {".supervisor/plugins/", false},
+	{".vibe/config.toml", true}, {".vibe/agents/", true}, {".vibe/skills/", true},
+	{".vibe/prompts/", false}, {".vibe/plugins/", false}, {".vibe/tools/", false},
+	{".vibe/hooks.toml", false}, {".vibe/skills.toml", false},
+	{".agents/skills/", true},
+	{"AGENTS.md", false},
+}
+
+// findContent returns the triggers in a folder, and those of them that would be loaded.
+func findContent(folder string) (found, loaded []string) {
+	group, hasGroup := "", false
+	for _, t := range triggers {
+		if first, _, _ := strings.Cut(t.name, "/"); first != group {
+			group, hasGroup = first, exists(folder+"/"+first)
+		}
+		if hasGroup && exists(folder+"/"+t.name) {
+			if found = append(found, t.name); t.isLoaded {
+				loaded = append(loaded, t.name)
+			}
+		}
+	}
+	return found, loaded
+}
+
+// exists counts a dangling link, so that a broken config is reported and not skipped.
+func exists(path string) bool {
+	var st unix.Stat_t
+	return unix.Lstat(path, &st) == nil
+}
