@@ -37,6 +37,10 @@ func run(args []string) int {
 	if err != nil {
 		return cli.Fail(err)
 	}
+	options.Interactive = tty != nil && tty.IsInteractive()
+	if err := options.EnterWorktree(ownProgram); err != nil {
+		return cli.Fail(err)
+	}
 	setting, err := options.Find()
 	if err != nil {
 		return cli.Fail(err)
