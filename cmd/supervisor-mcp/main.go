@@ -52,10 +52,7 @@ func run(args []string) (err error) {
 			s.Close(0)
 		}
 	}()
-	if !options.AutoApprove {
-		cli.Say("serving only read_file, grep and glob; pass --auto-approve to run commands and change files inside the same walls")
-	}
-	server := mcpserve.New(version, tools.New(s, options.AutoApprove))
+	server := mcpserve.New(version, tools.New(s, s.Skills()))
 	if address != nil {
 		return serveBoth(ctx, server, s, *address)
 	}

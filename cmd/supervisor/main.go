@@ -38,6 +38,9 @@ func main() {
 	if len(os.Args) > 0 && os.Args[0] == wire.InitName {
 		os.Exit(jailinit.Main(os.Args[1:]))
 	}
+	if len(os.Args) > 0 && os.Args[0] == wire.LenderName {
+		os.Exit(jailinit.Lend())
+	}
 	os.Exit(dispatch(os.Args[min(1, len(os.Args)):]))
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -10,15 +11,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/approval"
 	"supervisor/internal/audit"
 	"supervisor/internal/cli"
+	"supervisor/internal/grants"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
 	"supervisor/internal/refusals"
-	"supervisor/internal/sys"
 	"supervisor/internal/terminal"
+	"supervisor/internal/text"
 )
 
 const ownProgram = "/proc/self/exe"
@@ -49,12 +53,17 @@ func run(args []string) int {
 	if err != nil {
 		return cli.Fail(err)
 	}
-	r := &runner{plan: p, tty: tty, advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) })}
+	p.Borrows = tty.CanAsk() || grants.AreSaved(p)
+	r := &runner{jail: j, plan: p, tty: tty, advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) })}
 	j.Build(p, r.refused)
 	// No refusal can come before the command starts.
 	r.journal = setting.OpenJournal("run", p)
 	job := &job{call: j.NewCall(), tty: tty}
-	status := r.run(j, job, command, streams)
+	spawn := &wire.Spawn{Args: command, Env: p.Env, Last: true, Mode: pathguard.Mode{Tool: plan.Shell, Restraint: pathguard.RestrainNone}}
+	if p.Borrows {
+		r.openDesk(setting, spawn)
+	}
+	status := r.run(job, spawn, streams)
 	r.journal.Close(status)
 	job.passOnInterrupt(status)
 	return status
@@ -62,17 +71,54 @@ func run(args []string) int {
 
 // runner sees one command through its jail.
 type runner struct {
+	jail    *jail.Jail
 	plan    *plan.Plan
 	tty     *terminal.Terminal
 	advisor func() refusals.Advisor // built only if there is something to say
 	journal *cli.Journal
-	digest  refusals.Digest
+
+	questioner *questioner // nil in a jail that no grant can widen
+	questions  sync.WaitGroup
+	endAsking  context.CancelFunc
+
+	reporting sync.Mutex
+	digest    refusals.Digest
 }
 
-func (r *runner) run(j *jail.Jail, job *job, command []string, streams []int) int {
-	r.journal.Call(job.call.ID, "run", audit.ArgsText(command, r.journal.Secrets))
-	status, err := job.run(&wire.Spawn{Args: command, Env: r.plan.Env, Last: true}, streams, r.plan.PrepareNext)
-	j.Close()
+// openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
+func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
+	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}}
+	q.ctx, r.endAsking = context.WithCancel(context.Background())
+	for _, arg := range spawn.Args {
+		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
+	}
+	desk := sync.OnceValue(func() *approval.Desk {
+		return setting.OpenDesk(r.plan, r.journal, func(revoked []policy.Grant) {
+			q.keeper.Withdraw(grants.Openings(r.plan, plan.Shell, revoked))
+		})
+	})
+	q.keeper = grants.New(r.jail, r.plan, func() []policy.Grant { return desk().Standing() })
+	q.desk, r.questioner = desk(), q
+	_, problems := q.keeper.Hold(nil)
+	for _, problem := range problems {
+		r.say(problem)
+	}
+	spawn.Mode.Openings, spawn.Asks = q.keeper.Standing(), r.tty.CanAsk()
+}
+
+func (r *runner) run(job *job, spawn *wire.Spawn, streams []int) int {
+	r.journal.Call(job.call.ID, "run", audit.ArgsText(spawn.Args, r.journal.Secrets))
+	status, err := job.run(spawn, streams, func() {
+		if r.plan.PrepareNext(); r.questioner != nil {
+			r.questioner.keeper.Withdraw(spawn.Mode.Openings)
+		}
+	})
+	r.jail.Close()
+	if r.questioner != nil {
+		r.endAsking()
+		r.questions.Wait()
+		r.questioner.desk.Close()
+	}
 	if r.tty != nil {
 		r.tty.Close()
 	}
@@ -80,23 +126,42 @@ func (r *runner) run(j *jail.Jail, job *job, command []string, streams []int) in
 		cli.Say(rest + `; see "supervisor log --denied"`)
 	}
 	if failed, ok := errors.AsType[*jail.ExecError](err); ok {
-		return reportExecError(command[0], failed.Errno, r.plan, r.advisor())
+		return reportExecError(spawn.Args[0], failed.Errno, r.plan, r.advisor())
 	} else if err != nil {
 		return cli.Fail(err)
 	}
 	return status
 }
 
-// refused tells the user of a refusal as it happens.
-func (r *runner) refused(call uint64, refusal *pathguard.Refusal) {
-	if !r.advisor().IsReal(refusal) {
-		return
+// refused asks the user about a refusal that is held, and tells them of one that stands.
+func (r *runner) refused(call uint64, refusal *pathguard.Refusal, question uint64) {
+	switch isReal := r.advisor().IsReal(refusal); {
+	case isReal && question != 0:
+		// Opening a wall needs the jail's replies, which come on this goroutine.
+		r.questions.Go(func() {
+			answer := r.questioner.answer(question, refusal)
+			if !answer.Again {
+				r.report(call, refusal)
+			}
+			r.jail.Answer(answer)
+			r.questioner.keeper.Withdraw(answer.Lasting)
+		})
+	case isReal:
+		r.report(call, refusal)
+	case question != 0:
+		r.jail.Answer(&wire.Answer{Question: question})
 	}
+}
+
+func (r *runner) say(message string) { r.tty.Say(cli.Line(message)) }
+
+func (r *runner) report(call uint64, refusal *pathguard.Refusal) {
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
 	expected := r.advisor().Rules.IsExpected(refusal)
 	r.journal.Refusal(call, refusal, expected)
 	if !expected && r.digest.Admit(refusal) {
-		line := cli.Line(r.advisor().Describe(refusal)) + r.tty.Newline()
-		_ = sys.WriteAll(unix.Stderr, []byte(line)) // there is nowhere else to say it
+		r.say(r.advisor().Describe(refusal))
 	}
 }
 

@@ -36,7 +36,7 @@ func (w *worktree) checkOut(program string) error {
 	if err != nil {
 		return err
 	}
-	j.Build(p, func(uint64, *pathguard.Refusal) {}) // git reports those that matter
+	j.Build(p, func(uint64, *pathguard.Refusal, uint64) {}) // git reports those that matter
 	defer j.Close()
 	env := slices.DeleteFunc(p.UnattendedEnv(), func(variable string) bool { return strings.HasPrefix(variable, "LC_ALL=") })
 	return w.add(jailedGit{jail: j, folder: w.repository.Own, env: append(env, "LC_ALL=C")})
@@ -105,7 +105,7 @@ func (g jailedGit) run(args ...string) error {
 	defer reader.Close()
 	args = append([]string{"git", "--git-dir=" + g.folder, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args...)
 	call := g.jail.NewCall()
-	_, err = call.Start(&wire.Spawn{Args: args, Env: g.env}, int(null.Fd()), int(writer.Fd()), int(writer.Fd()))
+	_, err = call.Start(&wire.Spawn{Args: args, Env: g.env, Mode: pathguard.Mode{Restraint: pathguard.RestrainNone}}, int(null.Fd()), int(writer.Fd()), int(writer.Fd()))
 	writer.Close()
 	if _, ok := errors.AsType[*jail.ExecError](err); ok {
 		return fmt.Errorf("cannot run git in a jail: %w; install it in a folder on PATH", err)

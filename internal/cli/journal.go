@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"supervisor/internal/approval"
 	"supervisor/internal/audit"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
 )
 
 // Journal is one command's side of the audit log. The log is a record, not a wall:
@@ -68,6 +70,30 @@ func (j *Journal) Call(id uint64, tool, target string) {
 // Refusal records a refusal that a call met.
 func (j *Journal) Refusal(id uint64, r *pathguard.Refusal, expected bool) {
 	j.check(j.log.Refusal(audit.Refusal{ID: id, Op: r.Op.String(), Path: r.Path, Rule: string(r.Rule), Origin: r.Origin, Expected: expected}))
+}
+
+// Denial records a tool call that did not run.
+func (j *Journal) Denial(id uint64, tool, rule, origin string) {
+	j.check(j.log.Refusal(audit.Refusal{ID: id, Op: "call", Path: tool, Rule: rule, Origin: origin}))
+}
+
+// SmartApproval records that a model let a call run.
+func (j *Journal) SmartApproval(tool string) {
+	j.check(j.log.Grant(audit.Grant{Kind: "once", Target: tool + " call", By: "smart-approve"}))
+}
+
+// Answer records what a person said to a question, or took back.
+func (j *Journal) Answer(event approval.Event) {
+	kind := event.Answer.String()
+	if event.Revoked {
+		kind = "revoked"
+	}
+	for _, g := range event.Grants {
+		if g.Kind == policy.GrantExact || g.Kind == policy.GrantPrefix {
+			g.Target = audit.CommandText(g.Target, j.Secrets)
+		}
+		j.check(j.log.Grant(audit.Grant{Kind: kind, Target: strings.TrimSpace(g.Tool + " " + string(g.Kind) + " " + g.Target), By: event.By}))
+	}
 }
 
 // Exit records the end of a call.

@@ -65,18 +65,28 @@ func (s *Setting) GrantsFile() (string, error) {
 	return config, nil
 }
 
+// SkillFolder may hold skills. Project is the folder that its links must stay in; the user's own has none.
+type SkillFolder struct{ Path, Project string }
+
 // SkillFolders returns the folders that may hold skills, the one that wins a name first.
 // They need not exist. There are none if the policy cannot be read.
-func (s *Setting) SkillFolders() (folders []string) {
+func (s *Setting) SkillFolders() (folders []SkillFolder) {
 	if _, err := s.Policy(); err != nil {
 		return nil
 	}
 	for _, project := range slices.Backward(s.survey.Applied()) {
-		folders = append(folders, project+"/.vibe/skills", project+"/.agents/skills")
+		folders = append(folders, SkillFolder{project + "/.vibe/skills", project}, SkillFolder{project + "/.agents/skills", project})
 	}
 	for _, own := range [...]string{s.Host.VibeHome(), s.Host.OwnPath(".agents")} {
-		if own != "" && (s.survey.IsTrusted() || !s.reaches(own+"/skills")) && !slices.Contains(folders, own+"/skills") {
-			folders = append(folders, own+"/skills")
+		folder := SkillFolder{Path: own + "/skills"}
+		if own == "" || slices.ContainsFunc(folders, func(known SkillFolder) bool { return known.Path == folder.Path }) {
+			continue
+		}
+		if s.reaches(folder.Path) {
+			folder.Project = s.Workspace.Dir()
+		}
+		if folder.Project == "" || s.survey.IsTrusted() {
+			folders = append(folders, folder)
 		}
 	}
 	return folders

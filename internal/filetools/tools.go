@@ -64,15 +64,22 @@ const (
 
 // Tools runs the file tools. It is safe for concurrent use.
 type Tools struct {
-	large sync.Mutex
+	large *sync.Mutex
 	fs    FS
 	home  string
-	locks lockTable
+	locks *lockTable
 }
 
 // New returns tools that work through fs. A leading ~/ in a path means home.
 func New(fs FS, home string) *Tools {
-	return &Tools{fs: fs, home: home}
+	return &Tools{fs: fs, home: home, large: new(sync.Mutex), locks: new(lockTable)}
+}
+
+// Through returns the same tools, with the same locks, on another view of the files.
+func (t *Tools) Through(fs FS) *Tools {
+	through := *t
+	through.fs = fs
+	return &through
 }
 
 // expand validates a path argument and replaces a leading tilde.

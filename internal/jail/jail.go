@@ -24,6 +24,7 @@ import (
 // Jail is a running jail. It is safe for concurrent use.
 type Jail struct {
 	pid     int
+	program string
 	conn    wire.Conn[wire.Request, wire.Event]
 	release func()
 	closing sync.Once
@@ -32,9 +33,10 @@ type Jail struct {
 	done chan struct{}
 	err  error
 
-	mu    sync.Mutex
-	next  uint64
-	calls map[uint64]chan reply
+	mu     sync.Mutex
+	next   uint64
+	reaped bool // init's number may be another process's
+	calls  map[uint64]chan reply
 }
 
 type reply struct {
@@ -43,8 +45,8 @@ type reply struct {
 }
 
 // Refused receives each refusal with the call that met it, which is zero if unknown.
-// The jail waits while it runs.
-type Refused func(call uint64, refusal *pathguard.Refusal)
+// The jail waits while it runs. If question is not zero, the system call waits for Answer too.
+type Refused func(call uint64, refusal *pathguard.Refusal, question uint64)
 
 // Build has the init build the planned jail. A failure shows in the first call.
 func (j *Jail) Build(p *plan.Plan, refused Refused) {
@@ -73,7 +75,7 @@ func (j *Jail) listen(refused Refused) error {
 		case event.Failed != nil:
 			return explainFailure(*event.Failed)
 		case event.Refused != nil:
-			refused(event.Call, event.Refused)
+			refused(event.Call, event.Refused, event.Question)
 		default:
 			j.deliver(reply{event, descriptors})
 			runtime.Gosched() // the caller goes on in this thread, which is awake
@@ -187,9 +189,16 @@ func (c *Call) Kill() { c.jail.send(&wire.Request{Call: c.ID, Kill: &struct{}{}}
 
 // Stop is Kill after SIGTERM and a grace period. It returns when that is done, or the jail has ended.
 func (c *Call) Stop(grace time.Duration) {
-	stop := c.jail.NewCall()
-	c.jail.send(&wire.Request{Call: stop.ID, Stop: &wire.Stop{Call: c.ID, Grace: grace}})
-	_, _ = stop.Wait(nil) // nothing outlives the jail either
+	_ = c.jail.await(&wire.Request{Stop: &wire.Stop{Call: c.ID, Grace: grace}}) // nothing outlives the jail either
+}
+
+// await sends a request that is a call of its own, and returns when init has carried it out.
+func (j *Jail) await(request *wire.Request) error {
+	call := j.NewCall()
+	request.Call = call.ID
+	j.send(request)
+	_, err := call.Wait(nil)
+	return err
 }
 
 // patience is how long init may take to end by itself.
@@ -205,7 +214,10 @@ func (j *Jail) Close() {
 			continue
 		}
 		stuck.Stop()
+		j.mu.Lock()
 		_, _ = unix.Wait4(j.pid, nil, 0, nil) // it has exited, so this cannot block
+		j.reaped = true
+		j.mu.Unlock()
 		if j.done != nil {
 			<-j.done
 			j.release()

@@ -46,7 +46,7 @@ func Launch(program string, as plan.Identity) (*Jail, error) {
 		unix.Close(pair[0])
 		return nil, fmt.Errorf("cannot make the jail's namespaces: %w; %s", err, namespaceRemedy())
 	}
-	j := &Jail{pid: pid, calls: map[uint64]chan reply{}}
+	j := &Jail{pid: pid, program: program, calls: map[uint64]chan reply{}}
 	j.conn.FD = pair[0]
 	return j, nil
 }

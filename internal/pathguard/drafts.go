@@ -16,7 +16,8 @@ const maxDrafts = 256
 
 // A draft is the private copy that takes the writes to a guarded file.
 type draft struct {
-	content int // the guard's own descriptor
+	guard   *Guard // of the call that opened it
+	content int    // the guard's own descriptor
 	dir     int
 	name    string
 	path    string
@@ -62,7 +63,7 @@ func (g *Guard) openDraft(c *Caller, p *place, v Verdict, how How, content []byt
 			return -1, err
 		}
 	}
-	d := &draft{isLock: v.at.git.part == gitConfigLock, stubFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
+	d := &draft{guard: g, isLock: v.at.git.part == gitConfigLock, stubFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
 	fd, err := g.prepareDraft(d, p.dir, how.Flags, content)
 	if err != nil {
 		return -1, err
@@ -181,7 +182,7 @@ func (g *Guard) Settle() {
 		if d.isLock || !d.isClosed() {
 			return false
 		}
-		if err := g.acceptDraft(d, d.dir, d.name, d.path); err != nil {
+		if err := d.guard.acceptDraft(d, d.dir, d.name, d.path); err != nil {
 			refusal, ok := errors.AsType[*Refusal](err)
 			if !ok {
 				refusal = &Refusal{Op: Write, Path: d.path, Rule: RuleGitConfig, Detail: err.Error()}

@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -111,6 +112,21 @@ func (g *Guard) recall(c *Caller, fd int, now time.Duration, moves uint64) *know
 		c.folders[i].workers = append(c.folders[i].workers, c.thread)
 	}
 	return &c.folders[i]
+}
+
+// MayEnter refuses a folder that is outside. The kernel would say that it does not exist.
+func (g *Guard) MayEnter(c *Caller, name Name) error {
+	p, err := g.findExisting(c, Read, name, true)
+	if err == nil {
+		defer p.close()
+		if at, _ := g.Rules().locate(p.path); at.area.Lent {
+			err = g.Rules().Absent(Read, p.path)
+		}
+	}
+	if _, refused := errors.AsType[*Refusal](err); refused && errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return nil
 }
 
 // ExpectChdir says that the caller is about to change its working directory. Its

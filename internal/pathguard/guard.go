@@ -2,7 +2,6 @@ package pathguard
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +17,16 @@ import (
 // plus one name, and is then done on that same handle. No path that the caller
 // controls is resolved twice.
 type Guard struct {
+	*shared
+	// These are set in the guard of one call; see In.
+	mode   *Mode
+	known  atomic.Pointer[modeRules]
+	owns   func(pid int) bool
+	marked *Guard
+}
+
+// shared is what all calls in a jail have in common.
+type shared struct {
 	rules     atomic.Pointer[Rules] // replaced when anchors are added
 	anchoring sync.Mutex
 	spec      Spec
@@ -36,12 +45,13 @@ type Guard struct {
 
 	replaced chan int     // handles; see dropLater
 	staging  sync.RWMutex // held for reading while a file has a staging name
+	renaming sync.RWMutex // held for reading from a rename's verdict to its effect
 }
 
 // New returns a guard for the rules in spec. It calls announce for a refusal
 // that no operation can return, because it comes after the file was closed.
 func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
-	g := &Guard{spec: spec, announce: announce, replaced: make(chan int, 8)}
+	g := &Guard{shared: &shared{spec: spec, announce: announce, replaced: make(chan int, 8)}}
 	g.rules.Store(NewRules(spec))
 	g.tracked.init()
 	for _, handle := range []struct {
@@ -71,20 +81,21 @@ func (g *Guard) Finish() {
 	g.staging.Lock()
 }
 
-// Rules returns the rules in force.
-func (g *Guard) Rules() *Rules { return g.rules.Load() }
-
 // anchor adds anchors for the rest of the jail's life.
 func (g *Guard) anchor(anchors ...Anchor) {
+	g.extend(func(spec *Spec) { spec.Anchors = with(spec.Anchors, anchors...) })
+}
+
+// extend lets add lengthen the spec's areas, anchors and tops.
+func (g *Guard) extend(add func(*Spec)) {
 	g.anchoring.Lock()
 	defer g.anchoring.Unlock()
-	spec := g.Rules().spec
-	anchors = slices.DeleteFunc(anchors, func(a Anchor) bool { return slices.Contains(spec.Anchors, a) })
-	if len(anchors) == 0 {
-		return
+	size := func(s *Spec) int { return len(s.Areas) + len(s.Anchors) + len(s.Tops) }
+	old := &g.rules.Load().spec
+	spec := *old
+	if add(&spec); size(&spec) > size(old) {
+		g.rules.Store(NewRules(spec))
 	}
-	spec.Anchors = slices.Concat(spec.Anchors, anchors)
-	g.rules.Store(NewRules(spec))
 }
 
 // judge gives the verdict for the object at p, or for a file made there.
@@ -95,6 +106,10 @@ func (g *Guard) judge(op Op, p *place) Verdict {
 // judgeObject adds to a verdict by name what only the object can tell: which
 // inode it is, and who may read it.
 func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
+	// A folder can have been lent, or an anchor added, since the verdict.
+	if rules := g.Rules(); rules != v.rules {
+		v = rules.Judge(op, p.path, p.kind())
+	}
 	switch zone := v.Zone(); {
 	case zone == Private && op == Create && p.strays:
 		return v.with(Deny, RuleOutside, "")
@@ -112,7 +127,7 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 		if rules := g.Rules(); rules != v.rules {
 			v = rules.Judge(op, p.path, p.kind())
 		}
-		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny {
+		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny && !v.rules.opens(SecretWall, op, p.path, p.kind()) {
 			return v.asSecret(origin)
 		}
 		if p.linkFormat != 0 && v.Effect == Allow && p.exists() && p.kind() == File && (op == Read || op == Write) {

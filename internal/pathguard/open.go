@@ -113,6 +113,9 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	if p.path == "/dev/tty" {
 		return g.openTerminal(c, how.Flags)
 	}
+	if name := path.Base(p.path); (name == "mem" || name == "environ") && !g.mayInspect(c, p.path) {
+		return -1, unix.EACCES
+	}
 	op := how.op()
 	v := g.judge(op, p)
 	if v.Effect != Deny && op == Write && how.Flags&unix.O_ACCMODE != unix.O_WRONLY {
@@ -175,7 +178,7 @@ func (g *Guard) refuse(c *Caller, v Verdict, op Op, path string) error {
 		return unix.EXDEV
 	}
 	refusal := v.refusal(op, path)
-	refusal.Silent = op != Read && v.Zone() == Root && g.isHostGit(c)
+	refusal.Silent = op != Read && v.Rule != RuleUnasked && v.Zone() == Root && g.isHostGit(c)
 	return refusal
 }
 

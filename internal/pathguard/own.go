@@ -43,6 +43,33 @@ func (o Own) IsSecret(folder, name string) bool {
 // MayList reports whether the folder at a real path is open to reading.
 func (o Own) MayList(folder string) bool { return o.Rules().Judge(Read, folder, Dir).Effect == Allow }
 
+// Location is where a path leads in a jail.
+type Location struct {
+	Path string // real and absolute
+	// Refused is the wall that an open would meet. If it is Absent, the host may have what the jail lacks.
+	Refused *Refusal
+}
+
+// Locate looks at an absolute path as an open for op would, and changes nothing. Unless it
+// must exist, only a missing folder makes it absent.
+func (o Own) Locate(op Op, absolute string, mustExist bool) (Location, error) {
+	resolved, v, err := o.Explain(op, absolute)
+	if err != nil {
+		return Location{}, err
+	} else if v.Effect == Deny && v.Rule != RuleOutside {
+		return Location{resolved, v.refusal(op, resolved)}, nil
+	}
+	p, err := o.findObject(nil, op, Name{Dir: unix.AT_FDCWD, Untrusted: absolute}, true)
+	if p.close(); err == nil && mustExist && !p.exists() {
+		err = o.absent(op, resolved)
+	}
+	refusal, _ := errors.AsType[*Refusal](err)
+	if v.Effect == Deny && (refusal == nil || !mustExist) {
+		refusal = v.refusal(op, resolved)
+	}
+	return Location{resolved, refusal}, nil
+}
+
 // Target returns the real path that a write would change, or its refusal.
 func (o Own) Target(untrusted string) (string, error) {
 	if untrusted == "" {

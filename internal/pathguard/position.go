@@ -1,17 +1,25 @@
 package pathguard
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 type marks [markCount]*Anchor
+
+// areas are those that start at one path.
+type areas struct{ own, lent *Area }
 
 // Rules is a compiled Spec. It is immutable and touches no file.
 type Rules struct {
 	spec    Spec
-	areas   tree[*Area]
+	areas   tree[areas]
 	anchors tree[marks]
 	trees   tree[bool] // true at a WorkTree
 
 	secrets, templates, packages, expected, gitTokenFiles, lineTokenFiles matchers
+
+	mode mode
 }
 
 // NewRules compiles spec.
@@ -25,9 +33,13 @@ func NewRules(spec Spec) *Rules {
 		gitTokenFiles:  newMatchers(spec.GitTokenFiles),
 		lineTokenFiles: newMatchers(spec.LineTokenFiles),
 	}
-	r.areas.value = &Area{Path: "/"}
+	r.areas.value.own = outsideArea
 	for i := range spec.Areas {
-		r.areas.add(spec.Areas[i].Path).value = &spec.Areas[i]
+		if area := &spec.Areas[i]; area.Lent {
+			r.areas.add(area.Path).value.lent = area
+		} else {
+			r.areas.add(area.Path).value.own = area
+		}
 	}
 	for i := range spec.Anchors {
 		switch anchor := &spec.Anchors[i]; anchor.Mark {
@@ -58,7 +70,8 @@ const (
 // handle. Checked by TestEqualPositionsJudgeAlike.
 type position struct {
 	area     *Area
-	areas    *tree[*Area] // non-nil on the way to an area
+	own      *Area        // the deepest that is not lent
+	areas    *tree[areas] // non-nil on the way to an area
 	anchors  *tree[marks] // non-nil on the way to an anchor
 	hidden   *Anchor
 	protect  *Anchor
@@ -72,7 +85,7 @@ type position struct {
 
 // locate walks a clean absolute path, and returns its last name folded.
 func (r *Rules) locate(path string) (position, string) {
-	at := position{area: r.areas.value, areas: &r.areas, anchors: &r.anchors, trees: &r.trees}
+	at := position{area: cmp.Or(r.areas.value.lent, r.areas.value.own), own: r.areas.value.own, areas: &r.areas, anchors: &r.anchors, trees: &r.trees}
 	at.hidden, at.protect = r.anchors.value[Hidden], r.anchors.value[Protected]
 	folded := ""
 	for name := range strings.SplitSeq(path, "/") {
@@ -94,9 +107,10 @@ func (r *Rules) step(at *position, name, folded string) {
 	case r.packages.match(folded) != nil:
 		at.packages = packageFolder
 	}
-	if at.areas = at.areas.child(name); at.areas != nil && at.areas.value != nil {
-		// A workspace inside node_modules still has secrets.
-		at.area, at.packages = at.areas.value, notPackage
+	if at.areas = at.areas.child(name); at.areas != nil && at.areas.value != (areas{}) {
+		here := at.areas.value
+		at.area, at.own = cmp.Or(here.lent, here.own), cmp.Or(here.own, at.own)
+		at.packages = notPackage // a workspace inside node_modules still has secrets
 	}
 	if at.anchors = at.anchors.child(folded); at.anchors == nil {
 		return

@@ -39,7 +39,7 @@ func (r *Refusal) Unwrap() error {
 	switch {
 	case r.Absent:
 		return unix.ENOENT
-	case r.Rule == RuleReadOnly:
+	case r.Rule == RuleReadOnly || r.Rule == RuleUnasked:
 		return unix.EROFS
 	case r.Rule == RuleSetuid:
 		return unix.EPERM
@@ -54,7 +54,7 @@ func (v Verdict) refusal(op Op, path string) *Refusal {
 // Absent is the error for a path that does not exist in the jail.
 func (r *Rules) Absent(op Op, path string) error {
 	at, _ := r.locate(path)
-	switch zone := at.area.Zone; {
+	switch zone := r.areaFor(&at, op, path, File).Zone; {
 	case zone != Outside && zone != Private && (at.hidden == nil || zone != System && zone != ReadOnly):
 		return unix.ENOENT
 	case at.hidden != nil:
@@ -70,7 +70,7 @@ func (g *Guard) absent(op Op, path string) error {
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == RuleOutside {
 		if at, _ := g.Rules().locate(path); at.area.Zone == Private && len(path) > len(at.area.Path) {
 			first, _, _ := strings.Cut(path[len(at.area.Path)+1:], "/")
-			if op == Delete || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil {
+			if op == Delete || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil && !g.Rules().lendsBeside(path) {
 				return unix.ENOENT
 			}
 		}
@@ -81,10 +81,12 @@ func (g *Guard) absent(op Op, path string) error {
 // IsExpected reports whether the policy asks for silence about a refusal. A
 // hidden path beneath an expected folder is still worth a word.
 func (r *Rules) IsExpected(refusal *Refusal) bool {
-	if refusal.Silent {
+	at, _ := r.locate(refusal.Path)
+	if refusal.Rule == RuleUnasked && at.git != (gitPlace{}) {
+		return true // git's readers refresh the index if they can
+	} else if refusal.Silent {
 		return false
 	}
-	at, _ := r.locate(refusal.Path)
 	for _, anchor := range r.spec.Anchors {
 		if anchor.Mark == Expected && sys.Within(refusal.Path, anchor.Path) &&
 			(at.hidden == nil || sys.Within(anchor.Path, at.hidden.Path)) {

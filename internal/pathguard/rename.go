@@ -20,6 +20,8 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 	if flags&^known != 0 || flags == known {
 		return unix.EINVAL
 	}
+	g.renaming.RLock()
+	defer g.renaming.RUnlock()
 	from, err := g.findParent(c, Move, fromName)
 	if err != nil {
 		return err

@@ -41,7 +41,9 @@ func (g *Guard) replace(p *place, how replacement, content ...[]byte) error {
 		err = sys.WriteAll(fd, content[i])
 	}
 	if err == nil && p.exists() {
-		_ = unix.Fchown(fd, -1, int(p.stat.Gid)) // only a member of the group can keep it
+		if unix.Fchown(fd, int(p.stat.Uid), int(p.stat.Gid)) != nil { // only root on the host can keep another's file theirs
+			_ = unix.Fchown(fd, -1, int(p.stat.Gid)) // only a member of the group can keep it
+		}
 		err = copyAttributes(sys.FDPath(p.dir)+"/"+p.name, fd, how.mode)
 	}
 	if err == nil && how.exactMode { // last, since the steps above clear bits

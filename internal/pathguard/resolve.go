@@ -70,7 +70,8 @@ func (g *Guard) findObject(c *Caller, op Op, name Name, follow bool) (place, err
 	}
 	p, err := w.toObject(name.Untrusted, follow)
 	p.linkFormat = w.linkFormat
-	if err == nil && w.secretLink != nil && p.kind() != Dir && (p.exists() || op != Read) {
+	if err == nil && w.secretLink != nil && p.kind() != Dir && (p.exists() || op != Read) &&
+		!g.Rules().opens(SecretWall, op, p.path, File) {
 		err = w.secretLink
 	}
 	return p.orClose(err)
@@ -243,7 +244,7 @@ func (w *walk) readProcLink(name string) (target string, jumped int, err error) 
 		return "", -1, err
 	}
 	if _, ofProcess := procOwner(above); ofProcess {
-		if w.g.isOwnProcEntry(above) {
+		if w.g.isOwnProcEntry(above) || !w.g.mayInspect(w.caller, above) {
 			return "", -1, unix.EACCES
 		}
 		jumped, err = sys.Open(w.at.fd, name, unix.O_PATH, 0, 0)

@@ -25,6 +25,10 @@ type Area struct {
 	Path   string
 	Zone   Zone
 	Origin string
+	// Temporary marks a private folder for scratch files, as against one for settings.
+	Temporary bool
+	// Lent marks an area that only a call with an Opening may use.
+	Lent bool
 }
 
 // Mark is what an anchor says about its path.
@@ -44,6 +48,8 @@ const (
 	WorkTree
 	// Unprotected ends the protection of the folders above it.
 	Unprotected
+	// Pinned keeps the folders above from being renamed, so that no other file can take a granted name.
+	Pinned
 	markCount
 )
 
@@ -72,6 +78,8 @@ type Spec struct {
 	GitTokenFiles, LineTokenFiles []Pattern
 	GitTokenKeys, LineTokenKeys   []string
 	GitSettable, GitRemovable     []string
+
+	Tools []ToolRules
 
 	// FoldsCase says that a root is on a file system that ignores letter case.
 	FoldsCase bool

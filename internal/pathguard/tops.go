@@ -78,7 +78,7 @@ func (g *Guard) scanTops(force bool) {
 	if !force && int64(start.Sub(epoch)) < t.due.Load() {
 		return
 	}
-	for _, top := range g.spec.Tops {
+	for _, top := range g.Rules().spec.Tops {
 		var st unix.Stat_t
 		if unix.Stat(top, &st) != nil || t.stamps[top] == st.Ctim {
 			continue

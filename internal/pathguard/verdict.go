@@ -70,6 +70,8 @@ const (
 	RuleRootOnly   Rule = "root-only"
 	RuleSetuid     Rule = "setuid"
 	RuleHostSocket Rule = "host-socket"
+	RuleDenylist   Rule = "denylist"
+	RuleUnasked    Rule = "read-only-command"
 	// RuleWorkspace, RulePrivate and RuleCache only allow; so does RuleReadOnly for a read.
 	RuleWorkspace Rule = "workspace"
 	RulePrivate   Rule = "private"
@@ -88,6 +90,9 @@ type Verdict struct {
 	// onlySecret marks a refusal that no other rule would have made.
 	onlySecret bool
 }
+
+// Area returns the area of the judged path.
+func (v Verdict) Area() Area { return *v.at.area }
 
 // Zone returns the zone of the judged path.
 func (v Verdict) Zone() Zone { return v.at.area.Zone }
@@ -108,12 +113,18 @@ const stagingPrefix = ".supervisor-tmp-"
 // allowance that it overrides. So another deny rule never grants anything.
 func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	at, name := r.locate(path)
+	isStandIn := op == Read && kind == Dir && at.areas != nil && !at.area.Lent
+	at.area = r.areaFor(&at, op, path, kind)
 	v := Verdict{rules: r, at: at}
 	zone, origin := at.area.Zone, at.area.Origin
-	switch {
+	switch closed := r.mode.tool.Closed.Match(path); {
+	case closed != nil:
+		return v.with(Deny, RuleDenylist, closed.Origin)
+	case zone == Private && r.mode.restrains(op, at.area):
+		return v.with(Deny, RuleUnasked, "")
 	case zone == Private:
 		return v.with(Allow, RulePrivate, origin)
-	case zone == Outside && op == Read && kind == Dir && at.areas != nil:
+	case zone == Outside && isStandIn:
 		return v.with(Allow, RuleReadOnly, origin) // an empty stand-in on the way to an area
 	case at.hidden != nil:
 		return v.with(Deny, RuleHidden, at.hidden.Origin)
@@ -125,11 +136,13 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Deny, RuleReadOnly, origin)
 	case strings.HasPrefix(name, stagingPrefix) && op != Delete:
 		return v.with(Deny, RuleHidden, "")
-	case at.protect != nil && op != Read:
+	case r.mode.restrains(op, at.area):
+		return v.with(Deny, RuleUnasked, "")
+	case at.protect != nil && op != Read && !r.opens(ProtectedWall, op, path, kind):
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
 	v = r.judgeByName(v, op, name, kind)
-	if origin, ok := r.secret(at, name); ok && kind != Dir && v.Effect != Deny {
+	if origin, ok := r.secret(at, path, name); ok && kind != Dir && v.Effect != Deny && !r.opens(SecretWall, op, path, kind) {
 		return v.asSecret(origin)
 	}
 	return v
@@ -159,7 +172,10 @@ func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 	}
 }
 
-func (r *Rules) secret(at position, name string) (origin string, ok bool) {
+func (r *Rules) secret(at position, path, name string) (origin string, ok bool) {
+	if rule := r.mode.tool.Secret.Match(path); rule != nil {
+		return rule.Origin, true
+	}
 	if at.anchors != nil && at.anchors.value[Secret] != nil {
 		return at.anchors.value[Secret].Origin, true
 	}

@@ -29,6 +29,8 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleRootOnly:   {"not everyone may read it", "copy what is needed into the workspace"},
 	pathguard.RuleSetuid:     {"a jail that root started makes no setuid or setgid file", onHost},
 	pathguard.RuleHostSocket: {"nothing in the jail listens on it", "start the server inside the jail"},
+	pathguard.RuleDenylist:   {"it is on this tool's denylist", "take it off that list"},
+	pathguard.RuleUnasked:    {"the command ran unasked, as one that only reads", "approve the command, or put it on the allowlist of tools.bash"},
 	pathguard.RuleWorkspace:  {reason: "it is in the workspace"},
 	pathguard.RulePrivate:    {reason: "it is in one of the jail's private folders, which start empty and end with it"},
 	pathguard.RuleCache:      {reason: "it is in a cache that the jail keeps for this workspace"},
@@ -99,6 +101,11 @@ func (a Advisor) Describe(r *pathguard.Refusal) string {
 		reason += ", and " + r.Detail
 	}
 	return "refused to " + r.Op.String() + " " + r.Path + ": " + reason + " (" + Cite(r.Rule, r.Origin) + "); " + a.Remedy(r)
+}
+
+// Because gives a rule's reason and cites it.
+func Because(rule pathguard.Rule, origin string) string {
+	return Reason(rule) + " (" + Cite(rule, origin) + ")"
 }
 
 // Cite names a rule and where it is written.

@@ -3,12 +3,16 @@ package session
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/grants"
 	"supervisor/internal/jail"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
 
@@ -32,6 +36,10 @@ type Finished struct {
 // it kills every process that the command started. If the jail dies under it, the
 // error comes with the output so far.
 func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (*Finished, error) {
+	p, err := c.permitCommand(ctx, command)
+	if err != nil {
+		return nil, err
+	}
 	in, err := c.session.live(ctx)
 	if err != nil {
 		return nil, err
@@ -41,7 +49,7 @@ func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (
 		return nil, err
 	}
 	stdout, stderr := newCapture(in.spool, c.id, "stdout"), newCapture(in.spool, c.id, "stderr")
-	sh, err := c.startShell(in, command, null, stdout.write, stderr.write)
+	sh, err := c.startShell(in, p, null, stdout.write, stderr.write)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +61,10 @@ func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (
 
 	f := &Finished{Status: status, TimedOut: killed}
 	f.LeftJobs = sh.collect() && !killed
+	c.probeWords(ctx, sh)
+	sh.release()
 	sh.detach()
-	f.Stdout, f.Stderr, f.Refusals = stdout.finish(err == nil), stderr.finish(err == nil), in.refusals.take(sh.report)
+	f.Stdout, f.Stderr, f.Refusals = stdout.finish(err == nil), stderr.finish(err == nil), c.explain(ctx, sh)
 	c.status = status
 	switch {
 	case err != nil:
@@ -73,26 +83,37 @@ type shell struct {
 	jail   *instance
 	report *report
 	pumps  []*pump
+
+	permitted *permitted
+	mode      pathguard.Mode
+	release   func() // of what was opened for this command alone
 }
 
 // startShell sends standard output to the first sink, and standard error to the last.
-func (c *Call) startShell(in *instance, command string, stdin int, sinks ...func([]byte)) (*shell, error) {
-	sh := &shell{jail: in}
+func (c *Call) startShell(in *instance, p *permitted, stdin int, sinks ...func([]byte)) (*shell, error) {
+	sh := &shell{jail: in, permitted: p}
 	var ends []int
 	defer func() { sys.CloseAll(ends) }()
 	for _, sink := range sinks {
-		p, end, err := startPump(sink)
+		pump, end, err := startPump(sink)
 		if err != nil {
 			return nil, fmt.Errorf("cannot make a pipe: %w; stop some background processes", err)
 		}
-		sh.pumps, ends = append(sh.pumps, p), append(ends, end)
+		sh.pumps, ends = append(sh.pumps, pump), append(ends, end)
 	}
 	sh.Call = in.NewCall()
 	sh.report = in.refusals.watch(sh.ID, c.id)
-	_, err := sh.Start(in.shell(command), stdin, ends[0], ends[len(ends)-1])
+	standing, once := in.keeper.Standing(), grants.Openings(in.plan, plan.Shell, p.once)
+	var problems []string
+	sh.release, problems = in.keeper.Hold(once)
+	sh.mode = pathguard.Mode{Tool: plan.Shell, Restraint: p.Restraint, Openings: slices.Concat(standing, once)}
+	c.notes = append(c.notes, problems...)
+	_, err := sh.Start(in.shell(p.Script, sh.mode), stdin, ends[0], ends[len(ends)-1])
 	if err == nil {
+		in.keeper.Withdraw(standing)
 		return sh, nil
 	}
+	sh.release()
 	in.refusals.forget(sh.ID)
 	if in.hasEnded() {
 		return nil, c.lost(err)

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 
+	"supervisor/internal/grants"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/pathguard"
 	"supervisor/internal/refusals"
 )
 
@@ -18,6 +20,7 @@ type instance struct {
 	env      []string
 	refusals *router
 	spool    *spool
+	keeper   *grants.Keeper
 }
 
 // build returns once the jail is known to work.
@@ -25,13 +28,15 @@ func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 	in := &instance{
 		Jail: j, plan: p, env: p.UnattendedEnv(),
 		refusals: newRouter(refusals.NewAdvisor(p), s.journal, &s.notices), spool: newSpool(jailFiles{j}),
+		keeper: grants.New(j, p, s.gate.desk.Standing),
 	}
+	p.Borrows = true
 	j.Build(p, in.refusals.receive)
 	go func() {
 		in.refusals.run(j.Done())
 		j.Close()
 	}()
-	if err := in.check(s.launcher.options.AutoApprove); err != nil {
+	if err := in.check(s.Offers(plan.Shell)); err != nil {
 		j.Close()
 		return nil, err
 	}
@@ -52,7 +57,7 @@ func (in *instance) check(runsCommands bool) error {
 		return err
 	}
 	call := in.NewCall()
-	if _, err = call.Start(in.shell(":"), null, null, null); err == nil {
+	if _, err = call.Start(in.shell(":", pathguard.Mode{}), null, null, null); err == nil {
 		_, err = call.Wait(nil)
 	}
 	if _, ok := errors.AsType[*jail.ExecError](err); ok {
@@ -62,8 +67,8 @@ func (in *instance) check(runsCommands bool) error {
 }
 
 // shell starts in the working directory, which is init's own.
-func (in *instance) shell(command string) *wire.Spawn {
-	return &wire.Spawn{Args: []string{"bash", "-c", "--", command}, Env: in.env}
+func (in *instance) shell(script string, mode pathguard.Mode) *wire.Spawn {
+	return &wire.Spawn{Args: []string{"bash", "-c", "--", script}, Env: in.env, Mode: mode}
 }
 
 func (in *instance) hasEnded() bool {

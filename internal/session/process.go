@@ -65,6 +65,7 @@ func (p *Process) record(data []byte) {
 func (p *Process) wait() int {
 	status, err := p.shell.Wait(nil)
 	p.shell.collect()
+	p.shell.release()
 	p.stdin.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -101,7 +102,7 @@ type Page struct {
 
 // Read returns the output from a position, or with nil from where the last read
 // ended. If there is none, it first waits up to patience for some, or for the end.
-func (p *Process) Read(ctx context.Context, position *int64, patience time.Duration) (Page, error) {
+func (p *Process) Read(ctx context.Context, call *Call, position *int64, patience time.Duration) (Page, error) {
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	for {
@@ -118,7 +119,7 @@ func (p *Process) Read(ctx context.Context, position *int64, patience time.Durat
 			}
 		}
 		if err == nil {
-			page.Refusals = p.shell.jail.refusals.take(p.shell.report)
+			page.Refusals = call.explain(ctx, p.shell)
 		}
 		return page, err
 	}

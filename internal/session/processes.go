@@ -30,6 +30,10 @@ type processTable struct {
 
 // StartProcess starts a shell command that outlives the call.
 func (c *Call) StartProcess(ctx context.Context, command string) (*Process, error) {
+	permitted, err := c.permitCommand(ctx, command)
+	if err != nil {
+		return nil, err
+	}
 	in, err := c.session.live(ctx)
 	if err != nil {
 		return nil, err
@@ -49,10 +53,11 @@ func (c *Call) StartProcess(ctx context.Context, command string) (*Process, erro
 		Command: command, started: time.Now(), stdin: stdin, ended: make(chan struct{}),
 		output: ring{size: MaxKeptBytes}, state: State{Status: Running},
 	}
-	if p.shell, err = c.startShell(in, command, end, p.record); err != nil {
+	if p.shell, err = c.startShell(in, permitted, end, p.record); err != nil {
 		stdin.Close()
 		return nil, err
 	}
+	c.probeWords(ctx, p.shell)
 	table.last++
 	p.ID = "p" + strconv.Itoa(table.last)
 	table.add(p)

@@ -43,7 +43,10 @@ type report struct {
 	logID  uint64
 	digest refusals.Digest
 	lines  []string
+	walls  []*pathguard.Refusal // the first of them, for a question
 }
+
+const maxWalls = 256
 
 func newRouter(advisor refusals.Advisor, j *cli.Journal, n *notices) *router {
 	return &router{advisor: advisor, journal: j, notices: n, wake: make(chan struct{}, 1), reports: map[uint64]*report{}}
@@ -63,7 +66,7 @@ func (r *router) forget(call uint64) {
 	delete(r.reports, call)
 }
 
-func (r *router) receive(call uint64, refusal *pathguard.Refusal) {
+func (r *router) receive(call uint64, refusal *pathguard.Refusal, _ uint64) {
 	r.queueing.Lock()
 	defer r.queueing.Unlock()
 	if len(r.queue) < maxQueued/2 || len(r.queue) < maxQueued && !refusal.Absent {
@@ -119,7 +122,7 @@ func (r *router) route(q queued) {
 }
 
 // take returns what a report has collected, and empties it.
-func (r *router) take(from *report) []string {
+func (r *router) take(from *report) (lines []string, walls []*pathguard.Refusal) {
 	r.settle()
 	r.settling.Lock()
 	defer r.settling.Unlock()
@@ -127,21 +130,23 @@ func (r *router) take(from *report) []string {
 }
 
 func (r *report) add(refusal *pathguard.Refusal, advisor refusals.Advisor) {
+	if len(r.walls) < maxWalls {
+		r.walls = append(r.walls, refusal)
+	}
 	if r.digest.Admit(refusal) {
 		r.lines = append(r.lines, advisor.Describe(refusal))
 	}
 }
 
-func (r *report) take() []string {
-	lines := r.lines
-	if len(lines) == 0 {
-		return nil
+func (r *report) take() (lines []string, walls []*pathguard.Refusal) {
+	if lines, walls = r.lines, r.walls; len(lines) == 0 {
+		return nil, nil
 	}
 	if rest := r.digest.Rest(); rest != "" {
 		lines = append(lines, rest)
 	}
-	r.lines, r.digest = nil, refusals.Digest{}
-	return append(lines, askTheUser)
+	*r = report{logID: r.logID}
+	return lines, walls
 }
 
 // notices holds what belongs to no running call, until a result can carry it.
@@ -170,9 +175,9 @@ func (n *notices) take() []string {
 	defer n.mu.Unlock()
 	lines := n.lines
 	n.lines = nil
-	if refused := n.refused.take(); refused != nil {
+	if refused, _ := n.refused.take(); refused != nil {
 		refused[0] = "For this or an earlier command, the jail " + refused[0]
-		lines = append(lines, refused...)
+		lines = append(append(lines, refused...), askTheUser)
 	}
 	return lines
 }

@@ -12,6 +12,10 @@ import (
 
 	"supervisor/internal/audit"
 	"supervisor/internal/cli"
+	"supervisor/internal/grants"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/policy"
+	"supervisor/internal/skills"
 )
 
 var errClosed = errors.New("the server is stopping")
@@ -20,6 +24,7 @@ var errClosed = errors.New("the server is stopping")
 type Session struct {
 	launcher  *launcher
 	journal   *cli.Journal
+	gate      gate
 	notices   notices
 	processes processTable
 	calls     sync.WaitGroup
@@ -36,6 +41,9 @@ type Session struct {
 
 // Open builds the jail, with the supervisor's main program as its init.
 func Open(program string, options cli.Options) (*Session, error) {
+	if err := options.EnterWorktree(program); err != nil {
+		return nil, err
+	}
 	l, err := newLauncher(program, options)
 	if err != nil {
 		return nil, err
@@ -45,8 +53,21 @@ func Open(program string, options cli.Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	pol, _ := l.setting.Policy() // the plan was made from it
+	if err := s.gate.init(*pol, p, l.setting.Host.Env, options.Task, l.roots); err != nil {
+		j.Close()
+		return nil, err
+	}
 	s.journal = l.setting.OpenJournal("serve", p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gate.desk = l.setting.OpenDesk(p, s.journal, func(revoked []policy.Grant) {
+		if in := s.latest(); in != nil {
+			in.keeper.Withdraw(grants.Openings(in.plan, plan.Shell, revoked))
+		}
+	})
 	if s.jail, err = s.build(j, p); err != nil {
+		s.gate.desk.Close()
 		s.journal.Close(cli.ExitRefused)
 		return nil, err
 	}
@@ -58,6 +79,22 @@ func (s *Session) Roots() []string { return s.launcher.roots }
 
 // IsReadOnly reports whether the policy makes the roots read-only.
 func (s *Session) IsReadOnly() bool { return s.latest().plan.ReadOnly }
+
+// Calls returns what the policy says of tool calls.
+func (s *Session) Calls() policy.Calls { return s.latest().plan.Calls }
+
+// Skills loads the skills of the user and of trusted projects, and says what is wrong with any.
+func (s *Session) Skills() *skills.Library {
+	var folders []skills.Folder
+	for _, folder := range s.launcher.setting.SkillFolders() {
+		folders = append(folders, skills.Folder(folder))
+	}
+	library, warnings := skills.Load(folders, s.latest().plan.Rules)
+	for _, warning := range warnings {
+		cli.Say(warning)
+	}
+	return library
+}
 
 func (s *Session) latest() *instance {
 	s.mu.Lock()
@@ -107,6 +144,7 @@ func (s *Session) Close(status int) {
 	s.admission.Lock()
 	s.closed = true
 	s.admission.Unlock()
+	s.gate.desk.Close()
 	last := s.latest()
 	last.Close()
 	s.calls.Wait()
@@ -121,6 +159,12 @@ type Call struct {
 	started time.Time
 	status  int
 	outcome Outcome
+
+	tool   string
+	target Target
+	once   []policy.Grant // what a person has given this call alone
+	onHost bool           // it is a file tool's, on a path outside
+	notes  []string       // for its result
 }
 
 // Outcome is how a call ended, as the audit log has it.
@@ -137,12 +181,14 @@ const (
 	jailEnded Outcome = "jail-ended"
 )
 
-// Target is what a call is about. At most one field is set.
+// Target is what a call is about. It has a name or a command.
 type Target struct {
 	// Name is a path, a pattern of paths, or a process.
 	Name string
 	// Command is logged only in part.
 	Command string
+	// Arguments returns all of the call's, as JSON that is equal for equal calls.
+	Arguments func() string
 }
 
 // Begin logs a call. The caller must End it.
@@ -153,7 +199,7 @@ func (s *Session) Begin(tool string, target Target) (*Call, error) {
 		return nil, errClosed
 	}
 	s.lastCall++
-	c := &Call{session: s, id: s.lastCall, started: time.Now()}
+	c := &Call{session: s, id: s.lastCall, started: time.Now(), tool: tool, target: target}
 	s.calls.Add(1)
 	s.admission.Unlock()
 	if target.Command != "" {
@@ -174,7 +220,7 @@ func (c *Call) End(outcome Outcome) (notices []string) {
 	if outcome == Cancelled {
 		return nil // nobody would read them
 	}
-	return c.session.notices.take()
+	return append(c.notes, c.session.notices.take()...)
 }
 
 // lost words the end of the jail under a call.

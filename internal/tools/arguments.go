@@ -26,6 +26,26 @@ type Argument struct {
 // Arguments are the arguments of a call, as the client sent them.
 type Arguments []Argument
 
+// canonical returns the arguments as one JSON object, in the order of their names.
+func (arguments Arguments) canonical() string {
+	out := []byte{'{'}
+	for i, a := range slices.SortedFunc(slices.Values(arguments), func(a, b Argument) int { return strings.Compare(a.Name, b.Name) }) {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(jsonstring.Append(out, a.Name), ':')
+		if a.Text == "" && a.Value.Kind() == '"' {
+			a.Text, _ = jsonstring.Read(a.Value)
+		}
+		if a.Text == "" {
+			out = append(out, a.Value...)
+		} else {
+			out = jsonstring.Append(out, a.Text)
+		}
+	}
+	return string(append(out, '}'))
+}
+
 // parameter describes an argument, and stores its value in a field.
 type parameter struct {
 	name, alias string

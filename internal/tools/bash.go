@@ -20,7 +20,7 @@ const (
 
 func shellTools() []tool {
 	return []tool{{
-		name: "bash", title: "Run a command", output: mcp.WithOutputSchema[bashResult](),
+		name: "bash", title: "Run a command", byTarget: true, output: mcp.WithOutputSchema[bashResult](),
 		newRequest: func() request { return &bashRequest{timeout: defaultTimeoutSeconds} },
 		description: fmt.Sprintf("Run a command with bash in the sandbox. Each call is a new shell in the working directory, "+
 			"with no terminal and no input; /tmp and loopback are shared between calls. There is no network, and secret files "+

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -21,25 +20,22 @@ const (
 	writeWalls = " Secret files (.env), git hooks, agent and editor settings and paths outside the workspace are refused."
 )
 
-var (
-	errNoResult = errors.New("the jail's init sent the result of another tool; ask the user to install both programs from one build")
-	errSlow     = errors.New("the call took more than a minute; try again with a narrower path, pattern or range")
-)
+var errNoResult = errors.New("the jail's init sent the result of another tool; ask the user to install both programs from one build")
 
 func fileTools() []tool {
 	return []tool{{
-		name: "read_file", title: "Read a file", effect: readsFiles, output: mcp.WithOutputSchema[filetools.ReadResult](),
+		name: "read_file", title: "Read a file", byTarget: true, effect: readsFiles, output: mcp.WithOutputSchema[filetools.ReadResult](),
 		newRequest: func() request { return new(readRequest) },
 		description: fmt.Sprintf("Read lines of a text file (at most %d bytes a call), list a directory, or view a PNG, JPEG, GIF or WebP image. "+
 			"It sees what bash sees, /tmp included. Secret files (.env, but not .env.example) and the user's files outside the workspace are refused.",
 			filetools.MaxOutputBytes),
 	}, {
-		name: "write_file", title: "Write a file", output: mcp.WithOutputSchema[filetools.WriteResult](),
+		name: "write_file", title: "Write a file", byTarget: true, output: mcp.WithOutputSchema[filetools.WriteResult](),
 		newRequest: func() request { return new(writeRequest) },
 		description: "Create a file or replace all of it, atomically, making its directories. An existing file keeps its mode and " +
 			"line endings. To change a part, use edit." + writeWalls,
 	}, {
-		name: "edit", title: "Edit a file", output: mcp.WithOutputSchema[filetools.EditResult](),
+		name: "edit", title: "Edit a file", byTarget: true, output: mcp.WithOutputSchema[filetools.EditResult](),
 		newRequest: func() request { return new(editRequest) },
 		description: "Replace exact text in a file, atomically. old_string must occur once, unless replace_all is set; " +
 			"CRLF and LF match each other. Every other byte stays." + writeWalls,
@@ -60,8 +56,6 @@ func fileParameter(name string, field *string) parameter {
 
 // runFileTool returns the part of the jail's answer that pick chooses.
 func runFileTool[T any](ctx context.Context, call *session.Call, tool *wire.Tool, pick func(*wire.ToolResult) *T) (*T, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errSlow)
-	defer cancel()
 	answer, err := call.File(ctx, tool)
 	if err != nil {
 		return nil, err
@@ -134,7 +128,7 @@ func (r *writeRequest) parameters() []parameter {
 
 func (r *writeRequest) target() session.Target { return session.Target{Name: r.Path} }
 
-func (r *writeRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
+func (r *writeRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
 	out, err := runFileTool(ctx, call, &wire.Tool{Write: (*filetools.WriteArgs)(r)}, func(a *wire.ToolResult) *filetools.WriteResult { return a.Write })
 	if err != nil {
 		return nil, err
@@ -143,12 +137,12 @@ func (r *writeRequest) run(ctx context.Context, s *session.Session, call *sessio
 	if out.FileExisted {
 		verb = "Replaced"
 	}
-	out.Warnings = append(out.Warnings, lifetimeWarnings(s, out.Target)...)
+	out.Warnings = append(out.Warnings, lifetimeWarnings(call, out.Target)...)
 	return &result{text: fmt.Sprintf("%s %s: %s.", verb, out.Path, count(out.BytesWritten, "byte")), structured: out, warnings: &out.Warnings}, nil
 }
 
-func lifetimeWarnings(s *session.Session, path string) []string {
-	if !s.IsTemporary(path) {
+func lifetimeWarnings(call *session.Call, path string) []string {
+	if !call.IsTemporary(path) {
 		return nil
 	}
 	return []string{"This file is in one of the jail's private folders: it lasts only for this session, and the user cannot see it."}
@@ -167,12 +161,12 @@ func (r *editRequest) parameters() []parameter {
 
 func (r *editRequest) target() session.Target { return session.Target{Name: r.FilePath} }
 
-func (r *editRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
+func (r *editRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
 	out, err := runFileTool(ctx, call, &wire.Tool{Edit: (*filetools.EditArgs)(r)}, func(a *wire.ToolResult) *filetools.EditResult { return a.Edit })
 	if err != nil {
 		return nil, err
 	}
-	out.Warnings = append(out.Warnings, lifetimeWarnings(s, out.Target)...)
+	out.Warnings = append(out.Warnings, lifetimeWarnings(call, out.Target)...)
 	summary := fmt.Sprintf("Edited %s: %s, %s changed.", out.File, count(out.Replacements, "replacement"), count(out.LinesChanged, "line"))
 	return &result{text: summary, structured: out, warnings: &out.Warnings}, nil
 }

@@ -2,8 +2,8 @@ package tools
 
 import "strings"
 
-const onlyReads = "This server only reads, with read_file, grep and glob. To run commands or change files, " +
-	"ask the user to restart it with --auto-approve."
+const questions = "Some calls need the user's approval. If a result says that a question is waiting, tell the user, " +
+	"and make the same call again once they have answered."
 
 const walls = `The walls:
 - System folders and toolchains are read-only. The rest of the host, the user's real home included, is not there.
@@ -20,13 +20,10 @@ func (b *Toolbox) Instructions() string {
 	if len(roots) > 1 {
 		lines = append(lines, "The workspace also has "+strings.Join(roots[1:], ", ")+".")
 	}
-	switch {
-	case !b.approved:
-		lines = append(lines, onlyReads)
-	case b.session.IsReadOnly():
+	if b.session.IsReadOnly() {
 		lines = append(lines, "The policy makes the workspace read-only.")
-	default:
+	} else {
 		lines = append(lines, "The workspace can be read and written.")
 	}
-	return strings.Join(append(lines, walls), "\n")
+	return strings.TrimSpace(strings.Join(append(lines, walls, questions, b.session.Calls().Instructions), "\n"))
 }

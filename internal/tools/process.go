@@ -16,7 +16,7 @@ const maxWaitSeconds = 300
 func processTools() []tool {
 	page := mcp.WithOutputSchema[pageResult]()
 	return []tool{{
-		name: "process_start", title: "Start a background process", output: page,
+		name: "process_start", title: "Start a background process", byTarget: true, output: page,
 		newRequest: func() request { return new(startRequest) },
 		description: "Start a command that keeps running, such as a dev server or a watcher, behind the same walls as bash. " +
 			"Other calls reach it on localhost; the user's browser cannot. It has no terminal, and ends with this server.",
@@ -70,8 +70,8 @@ type pageResult struct {
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
-func readPage(ctx context.Context, p *session.Process, cursor *int64, waitSeconds int64) (*result, error) {
-	page, err := p.Read(ctx, cursor, time.Duration(waitSeconds)*time.Second)
+func readPage(ctx context.Context, call *session.Call, p *session.Process, cursor *int64, waitSeconds int64) (*result, error) {
+	page, err := p.Read(ctx, call, cursor, time.Duration(waitSeconds)*time.Second)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (r *startRequest) run(ctx context.Context, _ *session.Session, call *sessio
 	if err != nil {
 		return nil, err
 	}
-	res, err := readPage(ctx, p, nil, r.wait)
+	res, err := readPage(ctx, call, p, nil, r.wait)
 	if err != nil {
 		p.Stop() // the model never learns its ID
 	}
@@ -135,25 +135,25 @@ func (r *outputRequest) parameters() []parameter {
 	}
 }
 
-func (r *outputRequest) run(ctx context.Context, s *session.Session, _ *session.Call) (*result, error) {
+func (r *outputRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
 	p, err := s.Process(r.id)
 	if err != nil {
 		return nil, err
 	}
-	return readPage(ctx, p, r.cursor, r.wait)
+	return readPage(ctx, call, p, r.cursor, r.wait)
 }
 
 type stopRequest struct{ processRequest }
 
 func (r *stopRequest) parameters() []parameter { return []parameter{r.idParameter()} }
 
-func (r *stopRequest) run(ctx context.Context, s *session.Session, _ *session.Call) (*result, error) {
+func (r *stopRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
 	p, err := s.Process(r.id)
 	if err != nil {
 		return nil, err
 	}
 	p.Stop()
-	return readPage(ctx, p, nil, 0)
+	return readPage(ctx, call, p, nil, 0)
 }
 
 type inputRequest struct {

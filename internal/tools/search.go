@@ -13,12 +13,12 @@ import (
 
 func searchTools() []tool {
 	return []tool{{
-		name: "grep", title: "Search in files", effect: readsFiles, output: mcp.WithOutputSchema[filetools.GrepResult](),
+		name: "grep", title: "Search in files", byTarget: true, effect: readsFiles, output: mcp.WithOutputSchema[filetools.GrepResult](),
 		newRequest: func() request { return new(grepRequest) },
 		description: "Search text files for a regular expression (RE2), and return rows of path:line:text. It honours .gitignore and other " +
 			"ignore files, and includes hidden files. Secret files (.env) are never searched, and the result says which were skipped.",
 	}, {
-		name: "glob", title: "Find files", effect: readsFiles, output: mcp.WithOutputSchema[filetools.GlobResult](),
+		name: "glob", title: "Find files", byTarget: true, effect: readsFiles, output: mcp.WithOutputSchema[filetools.GlobResult](),
 		newRequest: func() request { return new(globRequest) },
 		description: "List the paths that match a pattern, in sorted order. It honours .gitignore and other ignore files. " +
 			"It sees the workspace, the system and the jail's /tmp, and no other file of the user's.",

@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,35 +16,36 @@ import (
 
 	"supervisor/internal/jsonstring"
 	"supervisor/internal/session"
+	"supervisor/internal/skills"
 )
 
 // Toolbox runs the tools in one session.
 type Toolbox struct {
 	session *session.Session
-	// approved lets every tool run. Without it only those that read files do.
-	approved bool
-	tools    []tool
+	tools   []tool
 }
 
 // New returns the tools of a session.
-func New(s *session.Session, approved bool) *Toolbox {
-	return &Toolbox{session: s, approved: approved, tools: slices.Concat(shellTools(), fileTools(), searchTools(), processTools())}
+func New(s *session.Session, library *skills.Library) *Toolbox {
+	return &Toolbox{session: s, tools: slices.Concat(shellTools(), fileTools(), searchTools(), processTools(), skillTools(library))}
 }
 
 // effect is the most that a tool can do.
 type effect uint8
 
 const (
-	changes    effect = iota
-	observes          // a process, so it is of no use without approval
-	readsFiles        // and needs no approval
+	changes  effect = iota
+	observes        // a process
+	readsFiles
 )
 
 type tool struct {
 	name, title, description string
 	effect                   effect
-	output                   mcp.ToolOption
-	newRequest               func() request
+	// byTarget says that the session decides a call by its command or path. Others are decided by name.
+	byTarget   bool
+	output     mcp.ToolOption
+	newRequest func() request
 }
 
 // request is the arguments of one call.
@@ -99,24 +100,33 @@ func (b *Toolbox) find(name string) *tool {
 }
 
 // IsListed reports whether a tool can be used. The others only say why not.
-func (b *Toolbox) IsListed(name string) bool { return b.approved || b.find(name).effect == readsFiles }
+func (b *Toolbox) IsListed(name string) bool { return b.session.Offers(name) }
 
 // Call runs one of the Definitions. Whatever goes wrong is a result that the model can read.
 func (b *Toolbox) Call(ctx context.Context, name string, arguments Arguments) *mcp.CallToolResult {
-	r := b.find(name).newRequest()
+	t := b.find(name)
+	r := t.newRequest()
 	invalid := bind(arguments, r.parameters())
-	call, err := b.session.Begin(name, r.target())
+	target := r.target()
+	target.Arguments = sync.OnceValue(arguments.canonical)
+	call, err := b.session.Begin(name, target)
 	switch {
 	case err != nil:
 		return failure(err, nil)
 	case !b.IsListed(name):
-		return failure(fmt.Errorf("%s is switched off. %s", name, onlyReads), call.End(session.Refused))
+		return failure(call.Permit(ctx), call.End(session.Refused))
 	case invalid != nil:
 		return failure(invalid, call.End(session.Invalid))
 	case ctx.Err() != nil:
 		return failure(context.Cause(ctx), call.End(session.Cancelled))
 	}
-	res, err := r.run(ctx, b.session, call)
+	var res *result
+	if !t.byTarget {
+		err = call.Permit(ctx)
+	}
+	if err == nil {
+		res, err = r.run(ctx, b.session, call)
+	}
 	switch {
 	case err == nil:
 		return res.encode(call.End(session.Done))

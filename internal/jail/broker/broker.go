@@ -23,14 +23,25 @@ const (
 	// maxIdleWorkers bounds the workers that wait for a call, since the kernel wakes
 	// all of them for each one.
 	maxIdleWorkers = 8
+	// maxRounds bounds the questions about one system call, which has two paths with a few walls each.
+	maxRounds = 6
 )
+
+// Overseer is the call that a listener's processes belong to just now.
+type Overseer interface {
+	// Guard returns the guard for that call.
+	Guard() *pathguard.Guard
+	// Refused hears of each refusal before the caller goes on, and may take as long as a
+	// person does. If it returns a guard, the system call is made again with that. The openings
+	// are those that serve only this system call, before and after.
+	Refused(*pathguard.Refusal, []pathguard.Opening) (*pathguard.Guard, []pathguard.Opening)
+}
 
 // Broker serves one listener, for as long as the process lives.
 type Broker struct {
 	listener listener
-	guard    *pathguard.Guard
+	overseer Overseer
 	traps    map[int32]*filter.Trap
-	report   func(*pathguard.Refusal)
 	fatal    func(error)
 
 	keep int32        // how many idle workers to keep
@@ -43,15 +54,14 @@ type Broker struct {
 	workers map[*worker]struct{}
 }
 
-// Serve starts answering the calls held on fd. It calls report for each refusal,
-// before the caller goes on, and fatal if it can no longer answer.
-func Serve(fd int, guard *pathguard.Guard, report func(*pathguard.Refusal), fatal func(error)) error {
+// Serve starts answering the calls held on fd. It calls fatal if it can no longer answer.
+func Serve(fd int, overseer Overseer, fatal func(error)) error {
 	traps, err := filter.TrapsByNumber()
 	if err != nil {
 		return err
 	}
 	b := &Broker{
-		listener: listener(fd), guard: guard, traps: traps, report: report, fatal: fatal,
+		listener: listener(fd), overseer: overseer, traps: traps, fatal: fatal,
 		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
 	}
 	b.listener.wakeInPlace()
@@ -127,12 +137,22 @@ func (c *call) handle(n *notification) (out outcome) {
 	}
 	c.begin(n)
 	defer func() { out.err = c.end(out.err) }()
-	if err := c.decode(n, trap); err != nil {
-		return outcome{err: err}
+	var once []pathguard.Opening
+	for guard, round := c.overseer.Guard(), 0; ; round++ {
+		c.guard = guard.For(int(n.thread))
+		if err := c.decode(n, trap); err != nil {
+			return outcome{err: err}
+		}
+		c.guard.Settle()
+		out.result, out.err = handlers[trap.Op](c)
+		refusal, refused := errors.AsType[*pathguard.Refusal](out.err)
+		if !refused || round == maxRounds {
+			return out
+		}
+		if guard, once = c.overseer.Refused(refusal, once); guard == nil {
+			return out
+		}
 	}
-	c.guard.Settle()
-	out.result, out.err = handlers[trap.Op](c)
-	return out
 }
 
 func (c *call) answer(out outcome) {
@@ -141,9 +161,6 @@ func (c *call) answer(out outcome) {
 	reply := response{id: c.id}
 	switch {
 	case out.err != nil:
-		if refusal, ok := errors.AsType[*pathguard.Refusal](out.err); ok {
-			c.report(refusal)
-		}
 	case out.kind == proceed:
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	case out.kind == succeeded:

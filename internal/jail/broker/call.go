@@ -13,6 +13,7 @@ import (
 type call struct {
 	*worker
 	id       uint64
+	guard    *pathguard.Guard
 	caller   *pathguard.Caller
 	memory   memory
 	args     [filter.ArgCount]uint64

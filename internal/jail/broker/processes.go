@@ -9,8 +9,12 @@ import (
 	"supervisor/internal/sys"
 )
 
-// chdir only tells the guard, which remembers each caller's working directory.
+// chdir tells the guard, which remembers each caller's working directory. Its refusal
+// only names a wall that is there anyway.
 func (c *call) chdir() (result, error) {
+	if err := c.guard.MayEnter(c.caller, c.from); err != nil {
+		return result{}, err
+	}
 	c.guard.ExpectChdir(c.caller)
 	return result{kind: proceed}, nil
 }

@@ -92,7 +92,7 @@ func (c *call) checkListener(node int, path string) error {
 		return err
 	}
 	// To the caller it is a socket that nobody listens on, which it may well be.
-	c.report(&pathguard.Refusal{Op: pathguard.Connect, Path: path, Rule: pathguard.RuleHostSocket})
+	c.overseer.Refused(&pathguard.Refusal{Op: pathguard.Connect, Path: path, Rule: pathguard.RuleHostSocket}, nil)
 	return unix.ECONNREFUSED
 }
 

@@ -96,7 +96,7 @@ var Traps = [...]Trap{
 	{Syscall: "lchown", Op: OpChown, Args: []Arg{Path, A, B}, Implied: unix.AT_SYMLINK_NOFOLLOW, Only: AsRoot},
 	{Syscall: "fchown", Op: OpChown, Args: []Arg{Dir, A, B}, Implied: unix.AT_EMPTY_PATH, Only: AsRoot},
 	{Syscall: "fchownat", Op: OpChown, Args: []Arg{Dir, Path, A, B, Flags}, Only: AsRoot},
-	{Syscall: "chdir", Op: OpChdir},
+	{Syscall: "chdir", Op: OpChdir, Args: []Arg{Path}},
 	{Syscall: "fchdir", Op: OpChdir},
 	{Syscall: "bind", Op: OpBind, Args: []Arg{A, B, C}},
 	{Syscall: "connect", Op: OpConnect, Args: []Arg{A, B, C}, Only: BrokerSockets},

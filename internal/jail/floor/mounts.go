@@ -172,16 +172,26 @@ func (b *builder) bindPinned(source int, target string, attributes uint64) error
 	if err := unix.Fstat(source, &st); err != nil {
 		return err
 	}
-	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
-	mount, err := unix.OpenTree(source, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	mount, err := cloneMount(source, attributes)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(mount)
-	if err := unix.MountSetattr(mount, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
-		return err
-	}
 	return b.attach(mount, target, st.Mode&unix.S_IFMT == unix.S_IFDIR)
+}
+
+// cloneMount returns a detached copy of a pinned object and of all that is mounted beneath it.
+func cloneMount(source int, attributes uint64) (int, error) {
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	mount, err := unix.OpenTree(source, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	if err := unix.MountSetattr(mount, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		unix.Close(mount)
+		return -1, err
+	}
+	return mount, nil
 }
 
 // attach makes the mount point if it is missing. A link in its place is not followed.

@@ -11,28 +11,20 @@ import (
 	"supervisor/internal/jail/broker"
 	"supervisor/internal/jail/filter"
 	"supervisor/internal/jail/floor"
-	"supervisor/internal/jail/wire"
-	"supervisor/internal/pathguard"
 )
 
-const (
-	// maxCells bounds the calls that have live processes.
-	maxCells = 512
-	// maxRemembered bounds the refusals that one call is known to have reported.
-	maxRemembered = 4096
-)
+// maxCells bounds the calls that have live processes.
+const maxCells = 512
 
 // A cell is a thread of init that has taken a command's Landlock layer and trap
 // filter, so that its children are born with both. Nothing can leave a Landlock
 // domain, so a cell also identifies every process that its call started. An empty
 // cell serves the next call, which then costs only a fork.
 type cell struct {
-	work chan func()
-	done chan struct{}
-
-	mu       sync.Mutex
-	call     uint64
-	reported map[pathguard.Refusal]bool
+	overseer
+	working sync.Mutex
+	work    chan func()
+	done    chan struct{}
 }
 
 // takeCell returns an empty cell.
@@ -67,7 +59,7 @@ func (s *server) release(c *command) {
 }
 
 func (s *server) newCell() (*cell, error) {
-	c := &cell{work: make(chan func()), done: make(chan struct{})}
+	c := &cell{overseer: overseer{server: s}, work: make(chan func()), done: make(chan struct{})}
 	go func() {
 		// Never unlocked: no other goroutine may run under the filter.
 		runtime.LockOSThread()
@@ -82,12 +74,7 @@ func (s *server) newCell() (*cell, error) {
 		close(c.work)
 		return nil, err
 	}
-	report := func(refusal *pathguard.Refusal) {
-		if call, isNew := c.remember(refusal); isNew {
-			s.send(&wire.Event{Call: call, Refused: refusal})
-		}
-	}
-	return c, broker.Serve(listener, s.guard, report, s.fail)
+	return c, broker.Serve(listener, &c.overseer, s.fail)
 }
 
 func (s *server) enterCell() (listener int, err error) {
@@ -104,29 +91,10 @@ func (s *server) enterCell() (listener int, err error) {
 	return listener, nil
 }
 
-// do runs work on the cell's thread. Precondition: the server's mutex is held.
+// do runs work on the cell's thread.
 func (c *cell) do(work func()) {
+	c.working.Lock()
+	defer c.working.Unlock()
 	c.work <- work
 	<-c.done
-}
-
-func (c *cell) begin(call uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.call, c.reported = call, nil
-}
-
-// remember keeps a loop of refused calls from flooding the supervisor.
-func (c *cell) remember(refusal *pathguard.Refusal) (call uint64, isNew bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.reported) == maxRemembered {
-		return c.call, !refusal.Absent && !c.reported[*refusal]
-	}
-	if c.reported == nil {
-		c.reported = map[pathguard.Refusal]bool{}
-	}
-	isNew = !c.reported[*refusal]
-	c.reported[*refusal] = true
-	return c.call, isNew
 }

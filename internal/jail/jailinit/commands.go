@@ -62,7 +62,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 		return
 	}
 	c := &command{call: call, cell: cell, last: spawn.Last}
-	cell.begin(call)
+	cell.begin(call, spawn, cell.owns)
 	if spawn.Last {
 		// No other process exists that could stall this fork, so init can be trusted
 		// to see the supervisor's death by itself, and to clean up first.

@@ -63,7 +63,7 @@ func start(conn *connection, args []string) (*plan.Jail, error) {
 	if !floor.ConfinesAllThreads(jail.LandlockABI) {
 		return nil, restartConfined(jail)
 	}
-	return jail, floor.ConfineProcess(jail.Rules.Areas, jail.LandlockABI)
+	return jail, floor.ConfineProcess(jail.FloorAreas(), jail.LandlockABI)
 }
 
 // restartConfined returns only if it fails.
@@ -79,7 +79,7 @@ func restartConfined(jail *plan.Jail) error {
 	if err := sys.WriteAll(saved, wire.Marshal(jail)); err != nil {
 		return err
 	}
-	if err := floor.ConfineThread(jail.Rules.Areas, jail.LandlockABI, program); err != nil {
+	if err := floor.ConfineThread(jail.FloorAreas(), jail.LandlockABI, program); err != nil {
 		return err
 	}
 	err = unix.Exec(sys.FDPath(program), []string{wire.InitName, strconv.Itoa(saved)}, os.Environ())

@@ -13,12 +13,24 @@ import (
 	"supervisor/internal/sys"
 )
 
+// inspect fails with EACCES unless the calling thread may inspect the process.
+func inspect(pid int) error {
+	var target [1]byte
+	_, err := unix.Readlink("/proc/"+strconv.Itoa(pid)+"/ns/pid", target[:])
+	return err
+}
+
+// owns reports whether a process was started from this cell.
+func (c *cell) owns(pid int) (owned bool) {
+	c.do(func() { owned = inspect(pid) == nil })
+	return owned
+}
+
 // processes returns those that the calling thread may inspect, and those that it may not.
 func processes() (open, closed []int) {
 	_ = sys.EachEntry(unix.AT_FDCWD, "/proc", func(name string, _ uint8) bool { // init can always list its /proc
 		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
-			var target [1]byte
-			if _, err := unix.Readlink("/proc/"+name+"/ns/pid", target[:]); errors.Is(err, unix.EACCES) {
+			if errors.Is(inspect(pid), unix.EACCES) {
 				closed = append(closed, pid)
 			} else if unix.Kill(pid, 0) == nil {
 				open = append(open, pid)
@@ -82,5 +94,5 @@ func (s *server) stop(call uint64, request wire.Stop) {
 		each(func(c *command) { left = slices.ContainsFunc(c.members(), isRunning) })
 	}
 	each((*command).killAll)
-	s.send(&wire.Event{Call: call, Exited: new(unix.WaitStatus)})
+	s.done(call)
 }

@@ -41,6 +41,8 @@ type server struct {
 	free     []*cell
 	cells    int
 	terminal int
+
+	questions questions
 }
 
 func serve(conn *connection, jail *plan.Jail) (err error) {
@@ -114,6 +116,18 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 		s.spawn(request.Call, request.Spawn, descriptors)
 	case request.Stop != nil:
 		go s.stop(request.Call, *request.Stop)
+	case request.Answer != nil:
+		s.questions.answer(request.Answer)
+	case request.Lend != nil:
+		go func() {
+			s.guard.Lend(*request.Lend)
+			s.done(request.Call)
+		}()
+	case request.Revoke != nil:
+		for _, c := range s.calls {
+			c.cell.revoke(*request.Revoke)
+		}
+		s.done(request.Call)
 	case request.Kill != nil && cancel != nil:
 		cancel()
 	case c == nil: // it has just ended
@@ -129,6 +143,9 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 
 // send needs no check: if the supervisor is gone, the request loop ends the jail.
 func (s *server) send(event *wire.Event, descriptors ...int) { _ = s.conn.Send(event, descriptors...) }
+
+// done ends a call that is no command.
+func (s *server) done(call uint64) { s.send(&wire.Event{Call: call, Exited: new(unix.WaitStatus)}) }
 
 func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) }
 

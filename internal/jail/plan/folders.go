@@ -5,6 +5,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/sys"
@@ -14,7 +16,8 @@ func (s *survey) addOwnFolders() {
 	private := func(absolute, origin string, mode uint32) {
 		route, err := s.host.follow(absolute)
 		s.addAliases(route)
-		s.grants = append(s.grants, grant{Area: pathguard.Area{Path: route.Real, Zone: pathguard.Private, Origin: origin}, mode: mode, absent: err != nil})
+		area := pathguard.Area{Path: route.Real, Zone: pathguard.Private, Origin: origin, Temporary: mode&unix.S_ISVTX != 0}
+		s.grants = append(s.grants, grant{Area: area, mode: mode, absent: err != nil})
 	}
 	s.grants = append(s.grants,
 		grant{Area: pathguard.Area{Path: "/dev", Zone: pathguard.Device}},

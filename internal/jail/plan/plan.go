@@ -64,6 +64,18 @@ type Jail struct {
 	Workdir     string
 	Home        string
 	LandlockABI int
+	// Borrows lets parts of the host be mounted into the jail while it runs.
+	Borrows bool
+}
+
+// FloorAreas returns the areas that Landlock must allow. Its rules cannot be widened
+// later, so in a jail that borrows they allow the whole of the jail's own root, and
+// what is read-only there is so by its mount.
+func (j *Jail) FloorAreas() []pathguard.Area {
+	if j.Borrows {
+		return []pathguard.Area{{Path: "/", Zone: pathguard.Private}}
+	}
+	return j.Rules.Areas
 }
 
 // Plan is a jail, and what the supervisor needs to use it.
@@ -74,11 +86,14 @@ type Plan struct {
 	// Policy names the presets and files that the policy was made from.
 	Policy   []string
 	Warnings []string
+	// Calls is the policy's, with each tool's paths also as they resolve on this host.
+	Calls policy.Calls
 
 	host         *Host
 	workspace    *Workspace
 	policy       *policy.Policy
 	ownVariables []string
+	sealed       []string
 	// These go into the history.
 	roots, policyFiles []string
 	repositoryTop      string
@@ -96,6 +111,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Jail = layOut(s.findings)
 	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
+	p.Calls, p.Rules.Tools, p.sealed = s.calls, s.tools, s.sealed
 	p.Rules.AsRoot = host.UID == 0
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)

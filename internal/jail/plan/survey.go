@@ -58,6 +58,10 @@ type survey struct {
 	unfollowed    []pathguard.Route
 	repositoryTop string // of the working directory
 	warnings      []string
+
+	calls  policy.Calls
+	tools  []pathguard.ToolRules
+	sealed []string // the real paths of what decides a later jail's policy
 }
 
 func newSurvey(host *Host, workspace *Workspace, pol *policy.Policy) *survey {
@@ -75,10 +79,8 @@ func (s *survey) run() error {
 		return err
 	}
 	s.mark(pathguard.Hidden, s.policy.Hidden, "")
-	s.mark(pathguard.Protected, slices.Concat(s.policy.Protected, s.policy.Files), "")
-	for _, file := range s.workspace.history.policyFiles() {
-		s.anchor(pathguard.Protected, file, "an earlier --policy")
-	}
+	s.mark(pathguard.Protected, s.policy.Protected, "")
+	s.sealPolicyFiles()
 	s.mark(pathguard.Expected, s.policy.Expected, "")
 	for i, r := range s.workspace.roots {
 		if err := s.addRoot(r, i == 0); err != nil {
@@ -97,7 +99,20 @@ func (s *survey) run() error {
 	s.addCaches(s.policy.Caches, false)
 	s.addCaches(s.policy.PackageCaches, true)
 	s.addCopies()
+	s.addTools()
 	return nil
+}
+
+// sealPolicyFiles protects them in a way that no question opens.
+func (s *survey) sealPolicyFiles() {
+	first := len(s.anchors)
+	s.mark(pathguard.Protected, s.policy.Files, "")
+	for _, file := range s.workspace.history.policyFiles() {
+		s.anchor(pathguard.Protected, file, "an earlier --policy")
+	}
+	for _, anchor := range s.anchors[first:] {
+		s.sealed = append(s.sealed, anchor.Path)
+	}
 }
 
 func (s *survey) findHome() {

@@ -14,6 +14,10 @@ import (
 // init. Its socket is standard input.
 const InitName = "supervisor-init"
 
+// LenderName is the argv[0] that makes it change the mounts of a running jail. Its socket
+// is standard input, and it gets a handle on that jail's init with the request.
+const LenderName = "supervisor-lender"
+
 // Request goes to init. Exactly one pointer is set.
 type Request struct {
 	// Call names the command or tool call that the request starts or concerns.
@@ -31,6 +35,21 @@ type Request struct {
 	Stop *Stop
 	// Kill ends every process of the call, or cancels the tool call.
 	Kill *struct{}
+	// Lend is a call of its own, which exits when the rules are in force.
+	Lend *pathguard.Loan
+	// Answer lets the system call go on that a question of the same number holds.
+	Answer *Answer
+	// Revoke takes openings from every call that runs. It is a call of its own too.
+	Revoke *[]pathguard.Opening
+}
+
+// Answer is the supervisor's word on a refusal that was held.
+type Answer struct {
+	Question uint64
+	// Again has the system call made again, with Once and Lasting.
+	Again bool
+	// Once serves that system call. Lasting, unless it is empty, replaces the openings of the whole call.
+	Once, Lasting []pathguard.Opening
 }
 
 // Spawn starts a command in the working directory. It cannot name another: chdir is
@@ -42,6 +61,9 @@ type Spawn struct {
 	Terminal *Terminal
 	// Last ends the jail when the command exits.
 	Last bool
+	Mode pathguard.Mode
+	// Asks holds a refused system call until the supervisor has answered.
+	Asks bool
 }
 
 // Terminal describes the terminal of a command.
@@ -78,6 +100,9 @@ type Event struct {
 	Exited     *unix.WaitStatus
 	Refused    *pathguard.Refusal
 	Tool       *ToolResult
+
+	// Question is not zero if Refused waits for an Answer.
+	Question uint64
 }
 
 // NotStarted is the reason that a command did not start.
@@ -89,6 +114,8 @@ type NotStarted struct {
 
 // Tool runs a file tool in init. Exactly one pointer is set.
 type Tool struct {
+	Mode pathguard.Mode
+
 	Read  *filetools.ReadArgs
 	Write *filetools.WriteArgs
 	Edit  *filetools.EditArgs
@@ -97,6 +124,14 @@ type Tool struct {
 	// Create makes a file at an absolute path; the result carries it, open for writing.
 	Create *string
 	Remove *string
+	Locate *Locate
+}
+
+// Locate asks where an absolute path leads.
+type Locate struct {
+	Op        pathguard.Op
+	Path      string
+	MustExist bool
 }
 
 // ToolResult has Failure set, or else the pointer of the tool that was asked for.
@@ -107,6 +142,8 @@ type ToolResult struct {
 	Edit    *filetools.EditResult
 	Grep    *filetools.GrepResult
 	Glob    *filetools.GlobResult
+
+	Location *pathguard.Location
 }
 
 // ToolFailure is the error of a tool that ran.

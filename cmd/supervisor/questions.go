@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"supervisor/internal/approval"
+	"supervisor/internal/grants"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
+	"supervisor/internal/terminal"
+)
+
+// onceFor is how long what was granted once stays mounted. It only has to outlast its system call.
+const onceFor = time.Second
+
+// A questioner asks the person at the terminal about the walls that a command meets.
+type questioner struct {
+	ctx     context.Context // ends with the jail
+	plan    *plan.Plan
+	tty     *terminal.Terminal
+	desk    *approval.Desk
+	keeper  *grants.Keeper
+	command string
+	say     func(string)
+
+	// mu lets each refusal profit from the answers before it.
+	mu       sync.Mutex
+	declined []policy.Grant
+	asked    map[policy.Grant]int // the files asked for, by their folder
+}
+
+// answer decides whether the refused system call is made again.
+func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	answer := &wire.Answer{Question: number}
+	need, ok := q.keeper.Need(plan.Shell, r)
+	meets := func(g policy.Grant) bool { return grants.Meets(g, need) }
+	key := strconv.FormatUint(number, 10)
+	if !ok || (!slices.ContainsFunc(q.desk.Standing(), meets) && (slices.ContainsFunc(q.declined, meets) || !q.ask(key, need))) {
+		return answer
+	}
+	answer.Once, answer.Lasting = grants.Openings(q.plan, plan.Shell, q.desk.TakeOnce(key)), q.keeper.Standing()
+	release, problems := q.keeper.Hold(answer.Once)
+	time.AfterFunc(onceFor, release)
+	for _, problem := range problems {
+		q.say(problem)
+	}
+	answer.Again = len(problems) == 0
+	return answer
+}
+
+// ask spares the person a run of questions: after a few files it asks for their folder, and
+// a no to a file outside holds for its folder.
+func (q *questioner) ask(key string, need approval.Need) bool {
+	if !q.tty.CanAsk() {
+		return false
+	}
+	folder := grants.AsFolder(need.Grant, path.Dir(need.Grant.Target))
+	isOneOfMany := grants.IsPlainOutside(need) && q.keeper.MayOpen(plan.Shell, folder.Target)
+	if isOneOfMany && !q.wasAsked(need.Grant) {
+		if q.asked[folder]++; q.asked[folder] >= grants.ManyFiles {
+			need.Grant = folder
+		}
+	}
+	question := &approval.Question{Tool: plan.Shell, Call: q.command, Key: key, Needs: []approval.Need{need}}
+	outcome := q.desk.Ask(approval.WithAsker(q.ctx, q.tty), question)
+	if outcome.Notice != "" && q.ctx.Err() == nil {
+		q.say(outcome.Notice)
+	}
+	if outcome.Answer != approval.No {
+		return true
+	}
+	if q.declined = append(q.declined, need.Grant); isOneOfMany && need.Grant.Kind != folder.Kind {
+		q.declined = append(q.declined, folder)
+	}
+	return false
+}
+
+// wasAsked keeps a file that is granted once, again and again, from counting as many.
+func (q *questioner) wasAsked(g policy.Grant) bool {
+	if g == grants.AsFolder(g, g.Target) {
+		return true
+	}
+	q.asked[g]++
+	return q.asked[g] > 1
+}

@@ -1,0 +1,119 @@
+package floor
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/sys"
+)
+
+// LenderCapabilities are what Remount needs, inside the jail's user namespace.
+var LenderCapabilities = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE}
+
+// Remount changes the mounts of the jail whose init a pidfd names. It returns an error,
+// or nil, for each of Remove and then for each of Add.
+//
+// Precondition: the process is in the jail's user namespace, the goroutine is locked
+// to its thread, and that thread does nothing else afterwards.
+func Remount(init int, change *plan.Remount) []error {
+	results := make([]error, len(change.Remove)+len(change.Add))
+	added := results[len(change.Remove):]
+	// Only a mount namespace that this user namespace owns can be copied from.
+	err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS)
+	trees := make([]int, len(change.Add))
+	for i, m := range change.Add {
+		if err == nil {
+			trees[i], added[i] = copyTree(m)
+		}
+	}
+	root := -1
+	if err == nil {
+		err = unix.Setns(init, unix.CLONE_NEWNS)
+	}
+	if err == nil {
+		root, err = sys.Pin(unix.AT_FDCWD, "/")
+	}
+	if err != nil {
+		return slices.Repeat([]error{fmt.Errorf("enter the jail: %w", err)}, len(results))
+	}
+	unix.Umask(0)
+	b := builder{root: root, open: change.Private, chain: []pinnedFolder{{"/", root}}}
+	for i, m := range change.Remove {
+		results[i] = b.unmount(m.Path)
+	}
+	for i, m := range change.Add {
+		if b.leave("/"); added[i] == nil { // an earlier mount may cover a kept folder
+			added[i] = b.attachTree(trees[i], m.Path)
+		}
+	}
+	for _, link := range change.Links {
+		if b.leave("/"); b.isOwn(path.Dir(link.Path)) {
+			_ = b.link(link.Path, link.Target) // without it, the real path still works
+		}
+	}
+	return results
+}
+
+func copyTree(m plan.Mount) (int, error) {
+	pinned, err := sys.Pin(unix.AT_FDCWD, m.Source)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pinned)
+	if m.Kind == plan.Writable {
+		return cloneMount(pinned, harmless)
+	}
+	return cloneMount(pinned, readOnly)
+}
+
+func (b *builder) attachTree(tree int, target string) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(tree, &st); err != nil {
+		return err
+	}
+	if kind := st.Mode & unix.S_IFMT; kind != unix.S_IFDIR && kind != unix.S_IFREG {
+		return errors.New("it is neither a file nor a folder")
+	}
+	return b.attach(tree, target, st.Mode&unix.S_IFMT == unix.S_IFDIR)
+}
+
+// unmount fails while the mount is in use. It is never detached lazily: the paths
+// beneath a detached mount would no longer say what they lead to.
+func (b *builder) unmount(target string) error {
+	dir, err := sys.Pin(b.root, "."+path.Dir(target))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	name := path.Base(target)
+	if err := unix.Fchdir(dir); err != nil {
+		return err
+	}
+	if err := errors.Join(unix.Unmount(name, unix.UMOUNT_NOFOLLOW), unix.Fchdir(b.root)); err != nil {
+		return err
+	}
+	// An empty mount point would pass for the file. One that still bears a mount stays.
+	var st unix.Stat_t
+	if b.isOwn(path.Dir(target)) && unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+		} else if st.Size == 0 {
+			_ = unix.Unlinkat(dir, name, 0)
+		}
+	}
+	return nil
+}
+
+// isOwn reports whether a folder lies, or would be made, on the jail's own root and not on a mount.
+func (b *builder) isOwn(folder string) bool {
+	fd, err := sys.Open(b.root, "."+folder, unix.O_PATH, 0, unix.RESOLVE_NO_SYMLINKS|unix.RESOLVE_NO_XDEV)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil || errors.Is(err, unix.ENOENT)
+}

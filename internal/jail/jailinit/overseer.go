@@ -1,0 +1,125 @@
+package jailinit
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/pathguard"
+)
+
+// maxRemembered bounds the refusals that one call is known to have reported.
+const maxRemembered = 4096
+
+// An overseer knows which call a cell serves, and in what mode. It implements broker.Overseer.
+type overseer struct {
+	server *server
+	guard  atomic.Pointer[pathguard.Guard]
+
+	mu       sync.Mutex
+	call     uint64
+	mode     pathguard.Mode
+	owns     func(pid int) bool
+	asks     bool
+	reported map[pathguard.Refusal]bool
+}
+
+func (o *overseer) begin(call uint64, spawn *wire.Spawn, owns func(pid int) bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.call, o.mode, o.owns, o.asks, o.reported = call, spawn.Mode, owns, spawn.Asks, nil
+	if spawn.Last {
+		o.owns = nil // there is no other call
+	}
+	o.setOpenings(spawn.Mode.Openings)
+}
+
+// Precondition: the mutex is held.
+func (o *overseer) setOpenings(openings []pathguard.Opening) {
+	o.mode.Openings = openings
+	o.guard.Store(o.server.guard.In(o.mode, o.owns))
+}
+
+func (o *overseer) revoke(revoked []pathguard.Opening) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.setOpenings(slices.DeleteFunc(slices.Clone(o.mode.Openings), func(each pathguard.Opening) bool { return slices.Contains(revoked, each) }))
+}
+
+// Guard returns the guard in the call's mode.
+func (o *overseer) Guard() *pathguard.Guard { return o.guard.Load() }
+
+// Refused reports a refusal, and waits for the answer if the call asks.
+func (o *overseer) Refused(refusal *pathguard.Refusal, once []pathguard.Opening) (*pathguard.Guard, []pathguard.Opening) {
+	o.mu.Lock()
+	event, isNew := &wire.Event{Call: o.call, Refused: refusal}, o.isNew(refusal)
+	asks := o.asks && isNew && !o.Guard().Rules().IsExpected(refusal)
+	if isNew && !asks {
+		o.remember(refusal)
+	}
+	o.mu.Unlock()
+	if !asks {
+		if isNew {
+			o.server.send(event)
+		}
+		return nil, nil
+	}
+	answer := o.server.questions.ask(event, o.server.send)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !answer.Again {
+		o.remember(refusal)
+		return nil, nil
+	}
+	if answer.Lasting != nil {
+		o.setOpenings(answer.Lasting)
+	}
+	mode := o.mode
+	once = append(once, answer.Once...)
+	mode.Openings = slices.Concat(mode.Openings, once)
+	return o.server.guard.In(mode, o.owns), once
+}
+
+// isNew keeps a loop of refused calls from flooding the supervisor.
+func (o *overseer) isNew(refusal *pathguard.Refusal) bool {
+	return !o.reported[*refusal] && (len(o.reported) < maxRemembered || !refusal.Absent)
+}
+
+func (o *overseer) remember(refusal *pathguard.Refusal) {
+	if o.reported == nil {
+		o.reported = map[pathguard.Refusal]bool{}
+	}
+	if len(o.reported) < maxRemembered {
+		o.reported[*refusal] = true
+	}
+}
+
+// questions are the refusals that wait for the supervisor. Each holds a worker, which bounds them.
+type questions struct {
+	mu      sync.Mutex
+	last    uint64
+	waiting map[uint64]chan *wire.Answer
+}
+
+func (q *questions) ask(event *wire.Event, send func(*wire.Event, ...int)) *wire.Answer {
+	answered := make(chan *wire.Answer, 1)
+	q.mu.Lock()
+	if q.waiting == nil {
+		q.waiting = map[uint64]chan *wire.Answer{}
+	}
+	q.last++
+	event.Question, q.waiting[q.last] = q.last, answered
+	q.mu.Unlock()
+	send(event)
+	return <-answered
+}
+
+func (q *questions) answer(answer *wire.Answer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if answered := q.waiting[answer.Question]; answered != nil {
+		delete(q.waiting, answer.Question)
+		answered <- answer
+	}
+}
