@@ -28,6 +28,8 @@ func commands() []command {
 		{"run", "run one command in a jail", run},
 		{"serve", "serve a jailed shell and file tools over MCP", serve},
 		{"explain", "say whether a path may be read or written, and why", explain},
+		{"trust", "add, list, show or revoke trusted folders", manageTrust},
+		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log", showLog},
 		{"version", "print the version", printVersion},
 		{"help", "print this text", printHelp},

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -56,7 +55,7 @@ func (f Folders) Decide(folder string) (closest Entry) {
 // TrustedBeneath returns the trusted entries inside a folder, which a decision on that folder does not reach.
 func (f Folders) TrustedBeneath(folder string) Folders {
 	return slices.DeleteFunc(slices.Clone(f), func(entry Entry) bool {
-		return !entry.Trusted || !sys.Within(path.Dir(entry.Folder), folder)
+		return !entry.Trusted || entry.Folder == folder || !sys.Within(entry.Folder, folder)
 	})
 }
 

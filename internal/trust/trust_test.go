@@ -1,0 +1,163 @@
+package trust
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/sys/unix"
+)
+
+var edits = []struct {
+	before  string
+	trusted bool
+	after   string
+}{
+	{"", true, "trusted = [\n    \"/a/b\",\n]\nuntrusted = []\n"},
+	{"", false, ""},
+	{"# c", true, "# c\ntrusted = [\n    \"/a/b\",\n]\n"},
+	{"trusted = ['/x' # ]\r\n]\r\n", true, "trusted = ['/x', # ]\r\n    \"/a/b\",\r\n]\r\n"},
+	{"\ufeff[later]\nx = 1\n", true, "\ufefftrusted = [\n    \"/a/b\",\n]\n[later]\nx = 1\n"},
+	{"trusted = ['/a']\nuntrusted = [\n  '/a/b/',\n]\n", true, "trusted = ['/a']\nuntrusted = [\n]\n"},
+	{"trusted = ['/a/b' # why\n, '/x', '/a/b']", false, "trusted = [# why\n '/x', ]"},
+	{"trusted = ['/', '/a/b']\n", false, "trusted = ['/', ]\nuntrusted = [\n    \"/a/b\",\n]\n"},
+}
+
+func TestAnEditTouchesOnlyItsEntry(t *testing.T) {
+	for _, e := range edits {
+		if got, err := edited("f", []byte(e.before), "/a/b", e.trusted); err != nil || string(got) != e.after {
+			t.Errorf("%q became %q, %v", e.before, got, err)
+		}
+	}
+}
+
+func TestBrokenFoldersNameTheLine(t *testing.T) {
+	for _, second := range []string{
+		"untrusted = '/a'", "untrusted = [1]", "untrusted = ['~/a']", "untrusted = ['']", "trusted = []", "untrustd = []",
+		"Untrusted = []", "[untrusted]", "untrusted.a = []", "untrusted = [/a]", "# \xff", "\x00", "<<<<<<< HEAD",
+	} {
+		if _, err := parseFolders("f", []byte("trusted = ['/']\n"+second+"\n")); err == nil || !strings.HasPrefix(err.Error(), "f:2: ") {
+			t.Errorf("%q: %v", second, err)
+		}
+	}
+}
+
+// FuzzFolders holds the parser to a full TOML decoder, and an edit to its one folder.
+func FuzzFolders(f *testing.F) {
+	for _, e := range edits {
+		f.Add([]byte(e.before), "a/b", e.trusted)
+		f.Add([]byte(e.before), "\"\\\n\x7f", e.trusted)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, folder string, trusted bool) {
+		before, err := parseFolders("f", data)
+		if folder = path.Clean("/" + folder); err != nil || !utf8.ValidString(folder) {
+			return
+		}
+		changed, err := edited("f", data, folder, trusted)
+		if err != nil {
+			t.Fatal(err)
+		}
+		after, _ := parseFolders("f", changed)
+		if after.folders().Decide(folder).Trusted != trusted {
+			t.Fatalf("no effect: %q", changed)
+		}
+		for _, entry := range before.folders() {
+			if entry.Folder != folder && before.folders().Decide(entry.Folder).Trusted != after.folders().Decide(entry.Folder).Trusted {
+				t.Fatalf("%s changed: %q", entry.Folder, changed)
+			}
+		}
+		var old, decoded map[string]any
+		if toml.Unmarshal(data[before.start:], &old) != nil {
+			return // a fault in a key that is not ours
+		}
+		err = toml.Unmarshal(changed[after.start:], &decoded)
+		yes, _ := decoded[trustedKey].([]any)
+		no, _ := decoded[untrustedKey].([]any)
+		if err != nil || len(yes)+len(no) != len(after.items) {
+			t.Fatalf("%q decodes to %v, %v", changed, decoded, err)
+		}
+	})
+}
+
+func FuzzApprovals(f *testing.F) {
+	for _, seed := range []string{"", "null", `{"version":1,"widenings":{"/f":["a = b"]},"settings":null}`, `{"version":1,"settings":3}`, "{\n"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		a, err := parseApprovals("f", append([]byte{}, data...))
+		if err != nil && !strings.HasPrefix(err.Error(), "f:") || err == nil && (a.Widenings == nil || a.Settings == nil || !bytes.Contains(data, []byte("1"))) {
+			t.Fatal(a, err)
+		}
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// exposed is a trusted and approved folder beneath the root of an earlier jail.
+func exposed(t *testing.T) (s Situation, config string) {
+	top := t.TempDir()
+	s = Situation{
+		Workdir: top + "/root/sub", Home: top, FoldersFile: top + "/folders", ApprovalsFile: top + "/approvals",
+		RootAbove: func(string) string { return top + "/root" },
+	}
+	config = s.Workdir + "/.vibe/config.toml"
+	must(t, os.MkdirAll(s.Workdir+"/.vibe/agents", 0o700))
+	must(t, os.WriteFile(config, []byte("one"), 0o600))
+	v, err := s.Survey()
+	must(t, err)
+	must(t, v.Accept(s.Workdir))
+	return s, config
+}
+
+func TestASwapDuringTheLoadIsNoticed(t *testing.T) {
+	s, config := exposed(t)
+	v, err := s.Survey()
+	if err != nil || !v.IsSteady() || !slices.Equal(v.Applied(), []string{s.Workdir}) {
+		t.Fatal(v, err)
+	}
+	time.Sleep(20 * time.Millisecond) // past a tick of the file system's clock
+	must(t, os.WriteFile(config, []byte("two"), 0o600))
+	must(t, os.WriteFile(config, []byte("one"), 0o600))
+	if v.IsSteady() {
+		t.Error("a change that was undone went unnoticed")
+	}
+}
+
+func TestSettingsWithoutEndAreNotLoaded(t *testing.T) {
+	s, _ := exposed(t)
+	for _, name := range []string{"a", "b"} {
+		must(t, os.Symlink(".", s.Workdir+"/.vibe/agents/"+name))
+	}
+	if v, err := s.Survey(); err != nil || v.Applied() != nil || !strings.Contains(v.Warning(), "more than") {
+		t.Fatal(v, err)
+	}
+}
+
+func TestSilenceIsNoAnswer(t *testing.T) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	must(t, err)
+	defer master.Close()
+	must(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
+	must(t, err)
+	slave, err := os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
+	must(t, err)
+	defer slave.Close()
+	_, err = master.WriteString("y\n")
+	must(t, err)
+	if answer := converse(int(slave.Fd()), int(slave.Fd()), []string{"a"}, "? ", 50*time.Millisecond); answer != "" {
+		t.Errorf("got %q", answer)
+	}
+}
