@@ -22,7 +22,12 @@ import (
 // version is set by the linker.
 var version = "devel"
 
-func main() { os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):]))) }
+func main() {
+	if len(os.Args) > 0 && os.Args[0] == cli.ExplainCommandName {
+		os.Exit(explainCommand(os.Args[1:]))
+	}
+	os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):])))
+}
 
 func run(args []string) (err error) {
 	options, address, err := parse(args)

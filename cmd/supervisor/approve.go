@@ -32,7 +32,7 @@ func approve(args []string) int {
 	)
 	operands, err := cli.Command{Name: "approve", Usage: approveUsage, Flags: []cli.Flag{
 		{Name: "--list", Switch: &list, Help: "show the waiting questions and the grants, with their ids"},
-		jsonFlag(&asJSON),
+		cli.JSONFlag(&asJSON),
 		{Name: "--revoke", Placeholder: "ID", Value: &revoke, Help: "end a grant in every running supervisor, and remove it from your config"},
 	}}.Parse(args)
 	desks := approval.Desks(ownPaths(approval.Folder))
@@ -235,7 +235,7 @@ func listApprovals(desks approval.Desks, asJSON bool) error {
 	}))
 	slices.SortStableFunc(all.Questions, func(a, b listedQuestion) int { return a.Expires.Compare(b.Expires) })
 	if asJSON {
-		return cmp.Or(printJSON(all), err)
+		return cmp.Or(cli.PrintJSON(all), err)
 	}
 	all.print()
 	return err

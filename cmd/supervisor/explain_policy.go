@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"supervisor/internal/cli"
 	"supervisor/internal/policy"
 	"supervisor/internal/text"
 )
@@ -44,7 +45,7 @@ type ignoredInFile struct {
 func explainPolicy(pol *policy.Policy, asJSON bool) error {
 	report := reportOn(pol)
 	if asJSON {
-		return printJSON(report)
+		return cli.PrintJSON(report)
 	}
 	_, err := io.WriteString(os.Stdout, report.String())
 	return err

@@ -22,7 +22,7 @@ func showLog(args []string) int {
 	var follow, verify bool
 	printer := &logPrinter{out: bufio.NewWriter(os.Stdout)}
 	operands, err := cli.Command{Name: "log", Usage: "[flags]", Flags: []cli.Flag{
-		jsonFlag(&printer.asJSON),
+		cli.JSONFlag(&printer.asJSON),
 		{Name: "--denied", Switch: &printer.denied, Help: "show only refusals"},
 		{Name: "--follow", Switch: &follow, Help: "keep showing records as they are written"},
 		{Name: "--verify", Switch: &verify, Help: "check the hash chain and print its head; exit 1 if it is broken"},
@@ -95,7 +95,7 @@ func verifyLog(folder string, asJSON bool) int {
 		v.Head = report.Head.Hash()
 	}
 	if asJSON {
-		err = printJSON(v)
+		err = cli.PrintJSON(v)
 	} else {
 		v.print()
 	}

@@ -27,7 +27,7 @@ func commands() []command {
 	return []command{
 		{"run", "run one command in a jail", run},
 		{"serve", "serve a jailed shell and file tools over MCP", serve},
-		{"explain", "say whether a path may be read or written, and why", explain},
+		{"explain", "show the verdict for a path or a command, or the whole policy", explain},
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log", showLog},
@@ -80,11 +80,11 @@ func printHelp([]string) int {
 
 func printVersion(args []string) int {
 	var asJSON bool
-	_, err := cli.Command{Name: "version", Usage: "[--json]", Flags: []cli.Flag{jsonFlag(&asJSON)}}.Parse(args)
+	_, err := cli.Command{Name: "version", Usage: "[--json]", Flags: []cli.Flag{cli.JSONFlag(&asJSON)}}.Parse(args)
 	switch {
 	case err != nil:
 	case asJSON:
-		err = printJSON(map[string]string{"version": version, "arch": runtime.GOARCH})
+		err = cli.PrintJSON(map[string]string{"version": version, "arch": runtime.GOARCH})
 	default:
 		fmt.Println("supervisor", version, runtime.GOARCH)
 	}

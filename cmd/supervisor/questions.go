@@ -5,16 +5,19 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"supervisor/internal/approval"
+	"supervisor/internal/cli"
 	"supervisor/internal/grants"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/terminal"
+	"supervisor/internal/text"
 )
 
 // onceFor is how long what was granted once stays mounted. It only has to outlast its system call.
@@ -34,6 +37,27 @@ type questioner struct {
 	mu       sync.Mutex
 	declined []policy.Grant
 	asked    map[policy.Grant]int // the files asked for, by their folder
+}
+
+// openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
+func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
+	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}}
+	q.ctx, r.endAsking = context.WithCancel(context.Background())
+	for _, arg := range spawn.Args {
+		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
+	}
+	desk := sync.OnceValue(func() *approval.Desk {
+		return setting.OpenDesk(r.plan, r.journal, func(revoked []policy.Grant) {
+			q.keeper.Withdraw(grants.Openings(r.plan, plan.Shell, revoked))
+		})
+	})
+	q.keeper = grants.New(r.jail, r.plan, func() []policy.Grant { return desk().Standing() })
+	q.desk, r.questioner = desk(), q
+	_, problems := q.keeper.Hold(nil)
+	for _, problem := range problems {
+		r.say(problem)
+	}
+	spawn.Mode.Openings, spawn.Asks = q.keeper.Standing(), r.tty.CanAsk()
 }
 
 // answer decides whether the refused system call is made again.

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"supervisor/internal/approval"
 	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 	"supervisor/internal/grants"
@@ -19,10 +18,8 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
-	"supervisor/internal/policy"
 	"supervisor/internal/refusals"
 	"supervisor/internal/terminal"
-	"supervisor/internal/text"
 )
 
 const ownProgram = "/proc/self/exe"
@@ -83,27 +80,6 @@ type runner struct {
 
 	reporting sync.Mutex
 	digest    refusals.Digest
-}
-
-// openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
-func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
-	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}}
-	q.ctx, r.endAsking = context.WithCancel(context.Background())
-	for _, arg := range spawn.Args {
-		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
-	}
-	desk := sync.OnceValue(func() *approval.Desk {
-		return setting.OpenDesk(r.plan, r.journal, func(revoked []policy.Grant) {
-			q.keeper.Withdraw(grants.Openings(r.plan, plan.Shell, revoked))
-		})
-	})
-	q.keeper = grants.New(r.jail, r.plan, func() []policy.Grant { return desk().Standing() })
-	q.desk, r.questioner = desk(), q
-	_, problems := q.keeper.Hold(nil)
-	for _, problem := range problems {
-		r.say(problem)
-	}
-	spawn.Mode.Openings, spawn.Asks = q.keeper.Standing(), r.tty.CanAsk()
 }
 
 func (r *runner) run(job *job, spawn *wire.Spawn, streams []int) int {

@@ -130,7 +130,7 @@ func addTrust(args []string) (left bool, err error) {
 
 func listTrust(args []string) error {
 	var asJSON bool
-	operands, err := cli.Command{Name: "trust list", Usage: "[--json]", Flags: []cli.Flag{jsonFlag(&asJSON)}}.Parse(args)
+	operands, err := cli.Command{Name: "trust list", Usage: "[--json]", Flags: []cli.Flag{cli.JSONFlag(&asJSON)}}.Parse(args)
 	if err != nil {
 		return err
 	} else if len(operands) > 0 {
@@ -141,7 +141,7 @@ func listTrust(args []string) error {
 	if err != nil {
 		return err
 	} else if asJSON {
-		return printJSON(append(trust.Folders{}, folders...))
+		return cli.PrintJSON(append(trust.Folders{}, folders...))
 	}
 	for _, entry := range folders {
 		printLines(fmt.Sprintf("%-10s %s", statusOf(entry.Trusted), entry.Folder))

@@ -29,7 +29,7 @@ func newTrustReport(review *cli.Review) trustReport {
 func showTrust(args []string) (err error) {
 	var options cli.Options
 	var asJSON bool
-	if options.Workdir, err = parseFolder("show", args, agentFlag(&options.Agent), jsonFlag(&asJSON)); err != nil {
+	if options.Workdir, err = parseFolder("show", args, agentFlag(&options.Agent), cli.JSONFlag(&asJSON)); err != nil {
 		return err
 	}
 	// What the settings would open is worth knowing before they are trusted.
@@ -49,7 +49,7 @@ func showTrust(args []string) (err error) {
 	}
 	report := newTrustReport(review)
 	if asJSON {
-		return printJSON(report)
+		return cli.PrintJSON(report)
 	}
 	printLines(report.folderLines()...)
 	for _, change := range report.Widenings {

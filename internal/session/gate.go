@@ -161,7 +161,7 @@ func (c *Call) ask(ctx context.Context, q *approval.Question) (yes bool, said st
 	switch {
 	case outcome.Waiting:
 		return false, fmt.Sprintf(`Question %s is waiting for the user, who answers it with "supervisor approve" in a terminal of their own. `+
-			"Tell them so, and make the same call again when they have said yes.", outcome.ID)
+			"If the task needs this, tell the user, and make the same call again when they have said yes. Do not look for a way around it.", outcome.ID)
 	case outcome.Answer != approval.No:
 		if outcome.Notice != "" {
 			c.notes = append(c.notes, "The user said yes; "+outcome.Notice+".")

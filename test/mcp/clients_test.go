@@ -9,7 +9,13 @@ import (
 	"supervisor/test/harness"
 )
 
-func TestOfficialClients(t *testing.T) {
+func TestOfficialClients(t *testing.T) { withEachClient(t, "drive.mjs", "--auto-approve") }
+
+func TestOfficialClientsAnswerQuestions(t *testing.T) {
+	withEachClient(t, "approve.mjs", "--agent=ask")
+}
+
+func withEachClient(t *testing.T, script string, flags ...string) {
 	harness.Need(t, "node")
 	if _, err := os.Stat("node_modules"); err != nil {
 		harness.Missing(t, `"npm ci" in test/mcp`)
@@ -21,14 +27,14 @@ func TestOfficialClients(t *testing.T) {
 				h := newHost(t, ownUser)
 				h.write(".env", "made-up")
 				h.write("picture.png", "\x89PNG\r\n\x1a\nmade-up")
-				setup := args{"era": era, "command": h.bin + "/supervisor", "cwd": h.Work, "home": h.Home}
+				setup := args{"era": era, "command": h.bin + "/supervisor", "cwd": h.Work, "home": h.Home, "flags": flags}
 				if transport == "http" {
-					e := h.listen("0")
+					e := h.listenWith("0", flags...)
 					setup["url"], setup["token"] = e.url, e.token
 				}
 				encoded, err := json.Marshal(setup)
 				h.must(err)
-				cmd := exec.Command("node", "drive.mjs")
+				cmd := exec.Command("node", script)
 				cmd.Env = append(os.Environ(), "SETUP="+string(encoded))
 				if out, err := cmd.CombinedOutput(); err != nil {
 					t.Fatalf("%v\n%s", err, out)

@@ -1,24 +1,14 @@
 // Drives every tool with an official client, which checks each result against the
-// tool's output schema. clients_test.go runs it and describes the server in SETUP.
+// tool's output schema. clients_test.go runs it.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { call as send, client, connect, setup } from "./connect.mjs";
 
-const { era, command, cwd, home, url, token } = JSON.parse(process.env.SETUP);
-const stateless = era === "stateless";
-const load = (modern, legacy) => import(stateless ? `@modelcontextprotocol/${modern}` : `@modelcontextprotocol/sdk/client/${legacy}.js`);
-const { Client } = await load("client", "index");
-const { StdioClientTransport } = await load("client/stdio", "stdio");
-const { StreamableHTTPClientTransport } = await load("client", "streamableHttp");
-
-const client = new Client({ name: "test", version: "0" }, stateless ? { versionNegotiation: { mode: { pin: "2026-07-28" } } } : {});
+const { cwd } = setup;
 const errors = [];
 client.onerror = (error) => errors.push(error);
-await client.connect(
-  url
-    ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } })
-    : new StdioClientTransport({ command, args: ["serve", "--auto-approve"], cwd, env: { HOME: home, PATH: "/usr/bin:/bin" } }),
-);
+await connect();
 assert.match(client.getInstructions(), /The walls/);
 
 const { tools } = await client.listTools();
@@ -31,8 +21,7 @@ for (const tool of tools) {
 
 function call(name, args, options) {
   unused.delete(name);
-  const params = { name, arguments: args };
-  return stateless ? client.callTool(params, options) : client.callTool(params, undefined, options);
+  return send(name, args, options);
 }
 
 // Both forms of a result must hold the expected text.

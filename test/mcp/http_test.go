@@ -24,9 +24,11 @@ type endpoint struct {
 	web                   *http.Client
 }
 
-func (h *host) listen(address string) *endpoint {
+func (h *host) listen(address string) *endpoint { return h.listenWith(address, "--auto-approve") }
+
+func (h *host) listenWith(address string, flags ...string) *endpoint {
 	h.Helper()
-	cmd := h.command("serve", "--auto-approve", "--listen", address)
+	cmd := h.command(append([]string{"serve", "--listen", address}, flags...)...)
 	h.must(cmd.Start())
 	h.Cleanup(func() {
 		_ = cmd.Process.Kill() // the test may have ended it

@@ -29,29 +29,6 @@ func TestBadStart(t *testing.T) {
 	h.refusesToStart("cannot run bash", "--auto-approve", "--env", "PATH=/absent")
 }
 
-func TestWithoutApprovalOnlyReads(t *testing.T) {
-	eachSetup(t, func(h *host) {
-		h.write("file", "text")
-		s := h.start(h.command("serve"))
-		h.want(s.Instructions, "only reads", "--auto-approve")
-		var names []string
-		for _, tool := range s.receive(s.request(func(id int) []byte { return client.Request(id, "tools/list", args{}) }).answer).Result.Tools {
-			names = append(names, tool.Name)
-		}
-		if !slices.Equal(names, []string{"glob", "grep", "read_file"}) {
-			h.Errorf("listed %v", names)
-		}
-		for tool, a := range map[string]args{
-			"bash": {"command": "echo >file"}, "process_start": {"command": "echo >file"}, "process_list": nil,
-			"write_file": {"path": "file", "content": ""}, "edit": {"path": "file", "old_string": "text", "new_string": ""},
-		} {
-			s.fails(tool, a, "--auto-approve")
-		}
-		h.want(s.ok("read_file", args{"path": "file"}).text, "text")
-		h.want(stderrOf(s.Cmd), "--auto-approve")
-	})
-}
-
 func TestEveryEndLeavesNoProcess(t *testing.T) {
 	signal := func(sig syscall.Signal) func(*server) { return func(s *server) { s.must(s.Cmd.Process.Signal(sig)) } }
 	for name, end := range map[string]func(*server){

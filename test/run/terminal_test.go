@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/terminal"
 	"supervisor/test/harness"
 )
 
@@ -117,7 +118,8 @@ func TestBashFeelsLikeBash(t *testing.T) {
 			s.press("kill %1; wait; sh -c \""+sayReady+"; exec sleep 100\"\n", "ready")
 			s.press(ctrlC, "inner> ")
 			s.press("echo status=$?\n", "status=130")
-			s.press("cat .env\n", "refused to read", ".env.example\r\n", "inner> ")
+			s.press("cat .env\n", terminal.PromptText)
+			s.press("no\n", "refused to read", ".env.example\r\n", "inner> ")
 			s.press("stty raw -echo; exit 3\n", "outer> ")
 			s.press("echo status=$?\n", "status=3")
 			if s.modes() != before {

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"supervisor/internal/pathguard"
+	"supervisor/internal/refusals"
+	"supervisor/internal/text"
+)
+
+// ExplainCommandName is the argv[0] under which supervisor-mcp, which links the shell's parser, explains a command.
+const ExplainCommandName = "supervisor-explain"
+
+// The exit codes of explain, beside 0.
+const (
+	exitDenied = 1
+	exitAsked  = 2
+)
+
+// JSONFlag is the flag of every command that reports.
+func JSONFlag(set *bool) Flag { return Flag{Name: "--json", Switch: set, Help: "print JSON"} }
+
+// PrintJSON writes one line to standard output.
+func PrintJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }
+
+// Explain is the command line of explain. Kind is "read", "write" or "command", or empty for the whole policy.
+type Explain struct {
+	Options      Options
+	AsJSON       bool
+	Kind, Target string
+}
+
+// ParseExplain reads that command line.
+func ParseExplain(args []string) (*Explain, error) {
+	e := new(Explain)
+	flags := append(e.Options.Flags(), JSONFlag(&e.AsJSON))
+	operands, err := Command{Name: "explain", Usage: "[flags] [read PATH | write PATH | command TEXT]", Flags: flags}.Parse(args)
+	switch {
+	case err != nil || len(operands) == 0:
+		return e, err
+	case len(operands) != 2 || !slices.Contains([]string{"read", "write", "command"}, operands[0]) || operands[1] == "":
+		return nil, errors.New(`expected "read PATH", "write PATH" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
+	}
+	e.Kind, e.Target = operands[0], operands[1]
+	return e, nil
+}
+
+// Explanation is the output of explain for one target.
+type Explanation struct {
+	Operation string `json:"operation"`
+	Path      string `json:"path,omitempty"`
+	Command   string `json:"command,omitempty"`
+	Verdict   string `json:"verdict"`
+	// Rule is empty for a command, whose reason cites its rule.
+	Rule   string `json:"rule,omitempty"`
+	Origin string `json:"origin,omitempty"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy,omitempty"`
+	// ReadOnly is "all" or "some", for the parts of a command that the kernel keeps from writing.
+	ReadOnly string `json:"read_only,omitempty"`
+	// Needs say what a yes would grant.
+	Needs []string `json:"needs,omitempty"`
+}
+
+// Report prints the explanation, and returns the exit code for its verdict.
+func (e Explanation) Report(asJSON bool) int {
+	if !asJSON {
+		e.print()
+	} else if err := PrintJSON(e); err != nil {
+		return Fail(err)
+	}
+	return map[string]int{"deny": exitDenied, "ask": exitAsked}[e.Verdict]
+}
+
+func (e Explanation) print() {
+	lines := []string{e.Verdict + ": " + e.Operation + " " + e.Path + e.Command, "  " + e.Reason}
+	if e.Rule != "" {
+		lines[1] += " (" + refusals.Cite(pathguard.Rule(e.Rule), e.Origin) + ")"
+	}
+	if e.ReadOnly != "" {
+		lines = append(lines, "  "+e.ReadOnly+" of it runs with the workspace read-only")
+	}
+	for _, need := range e.Needs {
+		lines = append(lines, "  a yes lets "+need)
+	}
+	if e.Remedy != "" {
+		lines = append(lines, "  remedy: "+e.Remedy)
+	}
+	for _, line := range lines {
+		fmt.Println(text.Safe(line))
+	}
+}

@@ -1,0 +1,109 @@
+package run_test
+
+import (
+	"strings"
+	"testing"
+
+	"supervisor/internal/terminal"
+	"supervisor/test/harness"
+)
+
+const (
+	prompt      = terminal.PromptText
+	jailedShell = "supervisor run --env PS1='in''ner> ' -- bash --norc --noediting\n"
+)
+
+func eachScreen(t *testing.T, test func(*testing.T, *screen)) {
+	t.Parallel()
+	for _, setup := range harness.Setups {
+		t.Run(setup.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, newScreen(t, setup))
+		})
+	}
+}
+
+// unasked runs a command in the jailed shell, wants no question, and returns what it printed.
+func (s *screen) unasked(command string) string {
+	s.t.Helper()
+	out := s.press(command+"; "+sayReady+"\n", "ready")
+	s.expect("inner> ")
+	return out
+}
+
+func TestAQuestionHoldsTheSystemCall(t *testing.T) {
+	eachScreen(t, func(t *testing.T, s *screen) {
+		before := s.modes()
+		s.press(jailedShell, "inner> ")
+		s.press("cat .env\n", "bash read", "/work/.env", "rule secret-file", prompt)
+		s.press("once\n", "TOKEN=made-up", "inner> ")
+		s.press("cat .env\n", prompt)
+		s.press("no\n", "refused to read", "inner> ")
+		if out := s.unasked("for i in $(seq 1000); do true < .env; done 2>/dev/null; cat .env"); strings.Contains(out, "TOKEN") {
+			t.Error(out)
+		}
+
+		s.press("cat ../elsewhere/private.txt\n", "/elsewhere/private.txt", "rule outside", prompt)
+		s.press("session\n", "made-up", "inner> ")
+		if out := s.unasked("cp ../elsewhere/private.txt copy; cat copy"); !strings.Contains(out, "made-up") {
+			t.Error(out)
+		}
+		s.press("echo new > ../elsewhere/new\n", "read and write the whole folder", prompt)
+		s.press("always\n", "inner> ")
+		s.press("echo {} > .mcp.json\n", "rule protected", prompt)
+		s.press("once\n", "inner> ")
+		s.unasked("cat ~/.ssh/key; touch .git/hooks/pre-commit")
+		s.press("exit\n", "outer> ")
+		s.press("cat .mcp.json ../elsewhere/new\n", "{}\r\nnew\r\n", "outer> ")
+
+		// What was saved needs no terminal, and ends when it is revoked.
+		const piped = "supervisor run -- cat ../elsewhere/new 2>&1 | cat\n"
+		s.press(piped, "\nnew\r\n", "outer> ")
+		s.press("supervisor approve --revoke $(supervisor approve --list | awk '$2 == \"always\" {print $1}')\n", "Revoked", "outer> ")
+		s.press(piped, "refused to read", "outer> ")
+		if s.modes() != before {
+			t.Error("the terminal was not restored")
+		}
+	})
+}
+
+func TestManyOpensMakeFewQuestions(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press("mkdir ../a ../b; for d in a b; do (cd ../$d; seq 1000 | xargs touch); done; "+jailedShell, "inner> ")
+	s.press("for i in $(seq 1000); do true < ../a/$i; done 2>/dev/null; "+sayReady+"\n", prompt)
+	s.press("no\n", "ready", "inner> ")
+
+	s.press("n=0; for i in $(seq 1000); do true < ../b/$i && n=$((n+1)); done; echo opened=$n\n", prompt)
+	s.press("session\n", prompt)
+	s.press("session\n", prompt)
+	s.press("session\n", "read the whole folder", prompt)
+	s.press("session\n", "opened=1000", "inner> ")
+
+	s.press("(for i in $(seq 20); do cat .env & done; wait) | wc -l\n", prompt)
+	s.press("session\n", "20\r\n", "inner> ")
+}
+
+func TestOnlyThePersonAnswers(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press("mkdir -p ~/.config/supervisor; printf '[approvals]\\ntimeout_seconds = 3\\n' > ~/.config/supervisor/config.toml; "+jailedShell, "inner> ")
+	// The answer is typed ahead and printed by the jail, whose other processes go on meanwhile.
+	s.press("(sleep 1; echo session; touch went-on) & cat .env; echo status=$?\nsession\n", prompt)
+	if out := s.expect("status=1"); strings.Contains(out, "TOKEN") || !strings.Contains(out, "no answer") {
+		t.Error(out)
+	}
+	if out := s.unasked("ls went*"); !strings.Contains(out, "went-on") {
+		t.Error(out)
+	}
+}
+
+func TestTheJailCanEndDuringAQuestion(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	before := s.modes()
+	s.press("supervisor run -- timeout -s KILL 2 cat .env; echo status=$?\n", prompt, "status=137", "outer> ")
+	if s.modes() != before {
+		t.Error("the terminal was not restored")
+	}
+}
