@@ -32,8 +32,10 @@ func (d *Desk) post(q *Question, id digest) Outcome {
 		p.question.Carry = union(p.question.Carry, q.Carry)
 		return Outcome{Waiting: true, ID: p.id}
 	}
-	if len(d.posted) >= maxPosted {
-		return Outcome{Notice: fmt.Sprintf(`%d questions wait already; the user can answer them with "supervisor approve"`, maxPosted)}
+	// The agent has long moved on from the oldest, and is likely to wait for this one.
+	if oldest := slices.IndexFunc(d.posted, func(p *posted) bool { return !p.taken }); oldest >= 0 && len(d.posted) >= maxPosted {
+		d.posted[oldest].expiry.Stop()
+		d.posted = slices.Delete(d.posted, oldest, oldest+1)
 	}
 	if err := d.listen(); err != nil {
 		return Outcome{Notice: "no person can be asked: " + err.Error()}

@@ -71,8 +71,9 @@ func TestPostedQuestionsAreBoundedAndSettleTogether(t *testing.T) {
 	for i := range maxPosted {
 		last = d.Ask(t.Context(), about(fmt.Sprint(i), read("/a")))
 	}
-	if over := d.Ask(t.Context(), about("over", read("/a"))); !last.Waiting || over.Waiting {
-		t.Fatalf("%+v, then %+v", last, over)
+	over := d.Ask(t.Context(), about("over", read("/a")))
+	if waiting := d.state().Waiting; !over.Waiting || len(waiting) != maxPosted || waiting[0].Question.Call != "1" {
+		t.Fatalf("%+v, with %+v", over, waiting)
 	}
 	_, _, _ = Desks{folder}.Answer(last.ID, Session)
 	if state := d.state(); len(state.Waiting) != 0 || len(state.Held) != 1 {

@@ -2,7 +2,6 @@ package filetools
 
 import (
 	"errors"
-	"flag"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -10,15 +9,11 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/test/seeded"
 )
 
-// TestMain seeds the property tests. -rapid.seed=0 makes them random.
-func TestMain(m *testing.M) {
-	if flag.Set("rapid.seed", "1") != nil || flag.Set("rapid.nofailfile", "true") != nil {
-		os.Exit(2)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 // plainFS is the file system with no walls.
 type plainFS struct{}

@@ -3,8 +3,6 @@ package grants
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,17 +12,17 @@ import (
 	"supervisor/internal/sys"
 )
 
-const (
-	maxMounts = 256
-	// busyFor is how long a mount that is in use is left before the next try to remove it.
-	busyFor = time.Second
-)
+const maxMounts = 256
 
 // A mount shows one object of the host's in the jail. An editor replaces a file by
 // another, and the mount must then be made anew.
 type mount struct {
+	object
+	write bool
+}
+
+type object struct {
 	path          string
-	write         bool
 	device, inode uint64
 }
 
@@ -38,32 +36,9 @@ func (m mount) planned() plan.Mount {
 // mounts is what the keeper has done to the jail.
 type mounts struct {
 	made []mount // in order, so that a later one covers an earlier one at or beneath its path
-	busy map[mount]time.Time
 	// failed are not tried again, and lent have their rules in the jail.
 	failed map[mount]bool
 	lent   map[string]error
-}
-
-// planChange returns the fewest removals and additions after which each of wanted shows.
-// wanted is sorted by path.
-func planChange(made, wanted []mount, mayRemove func(mount) bool) (remove, add []mount) {
-	var kept []mount // the latest first
-	covering := func(m mount) int {
-		return slices.IndexFunc(kept, func(later mount) bool { return sys.Within(m.path, later.path) })
-	}
-	for _, m := range slices.Backward(made) {
-		if slices.Contains(wanted, m) || covering(m) >= 0 || !mayRemove(m) {
-			kept = append(kept, m)
-		} else {
-			remove = append(remove, m)
-		}
-	}
-	for _, m := range wanted {
-		if i := covering(m); i < 0 || (m.write && !kept[i].write) || (kept[i].path == m.path && kept[i].inode != m.inode) {
-			add, kept = append(add, m), slices.Insert(kept, 0, m)
-		}
-	}
-	return remove, add
 }
 
 // remount brings the jail's mounts in line with what is open. The mutex is held.
@@ -76,7 +51,7 @@ func (k *Keeper) remount() (problems []string) {
 	if len(openings)+len(ms.made) == 0 {
 		return nil
 	} else if ms.lent == nil {
-		ms.busy, ms.failed, ms.lent = map[mount]time.Time{}, map[mount]bool{}, map[string]error{}
+		ms.failed, ms.lent = map[mount]bool{}, map[string]error{}
 	}
 	var wanted []mount
 	for _, o := range openings {
@@ -85,16 +60,15 @@ func (k *Keeper) remount() (problems []string) {
 			problems = append(problems, err.Error())
 		}
 	}
-	slices.SortStableFunc(wanted, func(a, b mount) int { return strings.Compare(a.path, b.path) })
-	remove, add := planChange(ms.made, wanted, func(m mount) bool { return time.Now().After(ms.busy[m]) })
-	if room := max(maxMounts-len(ms.made)+len(remove), 0); len(add) > room {
-		problems = append(problems, fmt.Sprintf("%s is not opened: a jail takes at most %d paths from outside; name the folder that holds them", add[room].path, maxMounts))
-		for _, m := range add[room:] {
+	c := planChange(ms.made, wanted)
+	if room := maxMounts - len(c.kept); len(c.add) > room {
+		problems = append(problems, fmt.Sprintf("%s is not opened: a jail takes at most %d paths from outside; name the folder that holds them", c.add[room].path, maxMounts))
+		for _, m := range c.add[room:] {
 			ms.failed[m] = true
 		}
-		add = add[:room]
+		c.add = c.add[:room]
 	}
-	return append(problems, k.apply(remove, add, k.newLinks(wanted))...)
+	return append(problems, k.apply(c, k.newLinks(wanted))...)
 }
 
 // mountsFor puts the rules for an opening in the jail, and returns what it needs mounted.
@@ -120,7 +94,7 @@ func (k *Keeper) mountsFor(o pathguard.Opening) (wanted []mount, err error) {
 		if unix.Lstat(point, &st) != nil {
 			continue
 		}
-		if m := (mount{point, o.Write, st.Dev, st.Ino}); !k.mounts.failed[m] {
+		if m := (mount{object{point, st.Dev, st.Ino}, o.Write}); !k.mounts.failed[m] {
 			wanted = append(wanted, m)
 		}
 	}
@@ -163,42 +137,35 @@ func (k *Keeper) newLinks(wanted []mount) (links []plan.Link) {
 	return links
 }
 
-func (k *Keeper) apply(remove, add []mount, links []plan.Link) (problems []string) {
-	if len(remove)+len(add)+len(links) == 0 {
+func (k *Keeper) apply(c change, links []plan.Link) (problems []string) {
+	steps := slices.Concat(c.remove, c.alter, c.add)
+	if len(steps)+len(links) == 0 {
 		return nil
 	}
-	ms, change := &k.mounts, k.plan.NewRemount()
-	change.Links = links
-	for _, m := range remove {
-		change.Remove = append(change.Remove, m.planned())
-	}
-	for _, m := range add {
-		if change.Add = append(change.Add, m.planned()); m.write {
-			k.plan.RecordLoan(m.path)
+	planned := func(list []mount) (out []plan.Mount) {
+		for _, m := range list {
+			if out = append(out, m.planned()); m.write {
+				k.plan.RecordLoan(m.path)
+			}
 		}
+		return out
 	}
-	results, err := k.jail.Remount(change)
+	ms, remount := &k.mounts, k.plan.NewRemount()
+	remount.Remove, remount.Alter, remount.Add, remount.Links = planned(c.remove), planned(c.alter), planned(c.add), links
+	results, err := k.jail.Remount(remount)
 	if err != nil {
-		results = slices.Repeat([]string{err.Error()}, len(remove)+len(add))
+		results = slices.Repeat([]string{err.Error()}, len(steps))
 	}
-	stuck := false
-	for i, m := range remove {
-		if delete(ms.busy, m); results[i] == "" {
-			ms.made = slices.DeleteFunc(ms.made, func(made mount) bool { return made == m })
-		} else {
-			ms.busy[m], stuck = time.Now().Add(busyFor), true
-		}
-	}
-	for i, m := range add {
-		if failure := results[len(remove)+i]; failure == "" {
+	// A mount that stays, or stays writable, gives nothing without its opening.
+	ms.made = c.kept
+	for i, m := range steps[len(c.remove):] {
+		switch failure, isNew := results[len(c.remove)+i], i >= len(c.alter); {
+		case failure == "" && isNew:
 			ms.made = append(ms.made, m)
-		} else {
+		case failure != "" && (isNew || m.write):
 			ms.failed[m] = true
 			problems = append(problems, "cannot open "+m.path+" in the jail: "+failure+"; start again with --add-dir")
 		}
-	}
-	if stuck && err == nil {
-		time.AfterFunc(busyFor+time.Millisecond, func() { k.Hold(nil) })
 	}
 	return problems
 }

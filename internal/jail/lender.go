@@ -27,7 +27,7 @@ func (j *Jail) Revoke(openings []pathguard.Opening) {
 func (j *Jail) Answer(answer *wire.Answer) { j.send(&wire.Request{Answer: answer}) }
 
 // Remount has a helper change the jail's mounts, which init has no right to do. It returns
-// a message, empty for success, for each of Remove and then for each of Add.
+// a message, empty for success, for each of the steps.
 //
 // Precondition: the jail was planned to borrow, and Lend has returned.
 func (j *Jail) Remount(change *plan.Remount) ([]string, error) {
@@ -54,7 +54,7 @@ func (j *Jail) Remount(change *plan.Remount) ([]string, error) {
 	for _, err := unix.Wait4(pid, &status, 0, nil); errors.Is(err, unix.EINTR); {
 		_, err = unix.Wait4(pid, &status, 0, nil)
 	}
-	if err != nil || len(*messages) != len(change.Remove)+len(change.Add) {
+	if err != nil || len(*messages) != change.Steps() {
 		return nil, fmt.Errorf("the helper that mounts it cannot join the jail: %w", unix.Errno(status.ExitStatus()))
 	}
 	return *messages, nil

@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"errors"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -81,12 +82,13 @@ func (g *Guard) absent(op Op, path string) error {
 // IsExpected reports whether the policy asks for silence about a refusal. A
 // hidden path beneath an expected folder is still worth a word.
 func (r *Rules) IsExpected(refusal *Refusal) bool {
-	at, _ := r.locate(refusal.Path)
-	if refusal.Rule == RuleUnasked && at.git != (gitPlace{}) {
-		return true // git's readers refresh the index if they can
+	if refusal.Rule == RuleUnasked { // git's readers refresh the index if they can
+		above, _ := r.locate(path.Dir(refusal.Path))
+		return path.Base(refusal.Path) == "index.lock" && above.git.isRepository()
 	} else if refusal.Silent {
 		return false
 	}
+	at, _ := r.locate(refusal.Path)
 	for _, anchor := range r.spec.Anchors {
 		if anchor.Mark == Expected && sys.Within(refusal.Path, anchor.Path) &&
 			(at.hidden == nil || sys.Within(anchor.Path, at.hidden.Path)) {

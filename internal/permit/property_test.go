@@ -1,9 +1,7 @@
 package permit
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -11,14 +9,10 @@ import (
 	"pgregory.net/rapid"
 
 	"supervisor/internal/policy"
+	"supervisor/test/seeded"
 )
 
-// TestMain fixes the seed. Pass -rapid.seed=0 for a random one.
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 func joined(separator string, least, most int, pieces ...string) *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), least, most), func(s []string) string { return strings.Join(s, separator) })

@@ -27,6 +27,8 @@ func (l *loader) agent() error {
 	chosen, personsChoice := l.settings.last(keyDefaultAgent, ""), l.personsAgent
 	if l.from.Agent != "" {
 		chosen, personsChoice, l.projectsAgent = Entry{Value: l.from.Agent, Origin: "--agent"}, l.from.Agent, false
+	} else if l.from.SmartApprove && chosen.Preset { // else the default agent would let edits skip the model
+		chosen = Entry{Value: "smart-approve", Origin: "--smart-approve"}
 	}
 	if rule := l.agentDisabledBy(chosen.Value); rule != "" && chosen.Preset {
 		chosen = Entry{Value: askAgent, Origin: rule}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"flag"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,15 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"supervisor/internal/pathrule"
+
+	"supervisor/test/seeded"
 )
 
-// check runs a property with a fixed seed, unless -rapid.seed gives another.
-func check(t *testing.T, property func(*rapid.T)) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		must(t, seed.Value.Set("1"))
-	}
-	rapid.Check(t, property)
-}
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 // choices has values for each key: entries for a list, and otherwise one of them in TOML.
 var choices = map[string][]string{
@@ -152,7 +147,7 @@ func missingFrom(all, some []string) []string {
 
 func TestTheOrderOfRulesIsIrrelevant(t *testing.T) {
 	w := newWorld(t, files{userAgents + "mine.toml": ""})
-	check(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		drafts := drawDrafts(t, vibeConfig, userConfig, projectConfig)
 		a, b := w.loadDrafts(t, drafts), w.loadDrafts(t, drafts)
 		every := func(string, Entry) bool { return true }
@@ -164,7 +159,7 @@ func TestTheOrderOfRulesIsIrrelevant(t *testing.T) {
 
 func TestAnUnapprovedProjectNeverWidens(t *testing.T) {
 	w := newWorld(t, nil)
-	check(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		with := w.loadDrafts(t, drawDrafts(t, vibeConfig, userConfig, userAgents+"mine.toml", projectVibe, projectConfig, projectAgents+"ask.toml"))
 		alone := *w
 		alone.Projects = nil
@@ -192,7 +187,7 @@ func TestAnUnapprovedProjectNeverWidens(t *testing.T) {
 func TestNoLayerRemovesAnothersDenyRule(t *testing.T) {
 	w := newWorld(t, files{userAgents + "mine.toml": ""})
 	approveAll(&w.Sources)
-	check(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		drafts := drawDrafts(t, vibeConfig, userConfig, projectConfig)
 		all := rules(w.loadDrafts(t, drafts), isDenyRule)
 		drafts[rapid.SampledFrom([]string{vibeConfig, userConfig, projectConfig}).Draw(t, "left out")] = nil

@@ -172,7 +172,7 @@ func (c *Call) ask(ctx context.Context, q *approval.Question) (yes bool, said st
 		c.session.gate.declined.add(need.Grant)
 	}
 	if outcome.Notice != "" {
-		return false, "It was not approved: " + outcome.Notice + ". Do not look for a way around that."
+		return false, "It was not approved: " + outcome.Notice + ". If the task needs this, tell the user. Do not look for a way around it."
 	}
 	return false, "The user was asked and did not approve it. Do not look for a way around that."
 }

@@ -141,8 +141,7 @@ func TestRevokingReachesARunningJob(t *testing.T) {
 		h.want(round(), h.Secret)
 		h.revokeAll()
 		h.wantNo(round(), h.Secret)
-		s.ok("process_stop", args{"process_id": job.ProcessID})
-		h.eventually("the folder is gone", func() bool { return s.bash(`d=../else; test -e ${d}where/private.txt`).ReturnCode != 0 })
+		h.wantNo(s.bash("ls ../elsewhere /.withdrawn/*").Stdout, "private.txt")
 	})
 }
 

@@ -44,7 +44,7 @@ var vibeCases = []vibeCase{
 	{number: 39, call: "mkdir /o/new", want: "prefix mkdir"},
 	{number: 39, config: always, call: "mkdir /o/new", want: "write_folder /o"},
 	{number: 40, call: "mkdir sub/d", want: "prefix mkdir"},
-	{number: 41, config: always, call: "rm -rf /o/a", want: "read_folder /o/a"},
+	{number: 41, config: always, call: "rm -rf /o/a", want: "write_folder /o"},
 	{number: 42, config: always, call: "cp /o/f /p/f", want: "read /p/f + read /o/f"},
 	{number: 43, config: always, call: "chmod +x /o/f", want: "read /o/f"},
 	{number: 44, call: "grep root /o/f", want: "read /o/f"},

@@ -34,7 +34,7 @@ func (s *screen) unasked(command string) string {
 func TestAQuestionHoldsTheSystemCall(t *testing.T) {
 	eachScreen(t, func(t *testing.T, s *screen) {
 		before := s.modes()
-		s.press(jailedShell, "inner> ")
+		s.press("mkdir ../lib; "+jailedShell, "inner> ")
 		s.press("cat .env\n", "bash read", "/work/.env", "rule secret-file", prompt)
 		s.press("once\n", "TOKEN=made-up", "inner> ")
 		s.press("cat .env\n", prompt)
@@ -48,16 +48,18 @@ func TestAQuestionHoldsTheSystemCall(t *testing.T) {
 		if out := s.unasked("cp ../elsewhere/private.txt copy; cat copy"); !strings.Contains(out, "made-up") {
 			t.Error(out)
 		}
-		s.press("echo new > ../elsewhere/new\n", "read and write the whole folder", prompt)
+		s.press("cd ../lib\n", "read the whole folder", prompt)
+		s.press("session\n", "inner> ")
+		s.press("echo new > new; cd -\n", "read and write the whole folder", prompt)
 		s.press("always\n", "inner> ")
 		s.press("echo {} > .mcp.json\n", "rule protected", prompt)
 		s.press("once\n", "inner> ")
 		s.unasked("cat ~/.ssh/key; touch .git/hooks/pre-commit")
 		s.press("exit\n", "outer> ")
-		s.press("cat .mcp.json ../elsewhere/new\n", "{}\r\nnew\r\n", "outer> ")
+		s.press("cat .mcp.json ../lib/new\n", "{}\r\nnew\r\n", "outer> ")
 
 		// What was saved needs no terminal, and ends when it is revoked.
-		const piped = "supervisor run -- cat ../elsewhere/new 2>&1 | cat\n"
+		const piped = "supervisor run -- cat ../lib/new 2>&1 | cat\n"
 		s.press(piped, "\nnew\r\n", "outer> ")
 		s.press("supervisor approve --revoke $(supervisor approve --list | awk '$2 == \"always\" {print $1}')\n", "Revoked", "outer> ")
 		s.press(piped, "refused to read", "outer> ")

@@ -3,8 +3,10 @@ package floor
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"path"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -16,13 +18,13 @@ import (
 var LenderCapabilities = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE}
 
 // Remount changes the mounts of the jail whose init a pidfd names. It returns an error,
-// or nil, for each of Remove and then for each of Add.
+// or nil, for each of the steps.
 //
 // Precondition: the process is in the jail's user namespace, the goroutine is locked
 // to its thread, and that thread does nothing else afterwards.
 func Remount(init int, change *plan.Remount) []error {
-	results := make([]error, len(change.Remove)+len(change.Add))
-	added := results[len(change.Remove):]
+	results := make([]error, change.Steps())
+	added := results[len(change.Remove)+len(change.Alter):]
 	// Only a mount namespace that this user namespace owns can be copied from.
 	err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS)
 	trees := make([]int, len(change.Add))
@@ -45,6 +47,9 @@ func Remount(init int, change *plan.Remount) []error {
 	b := builder{root: root, open: change.Private, chain: []pinnedFolder{{"/", root}}}
 	for i, m := range change.Remove {
 		results[i] = b.unmount(m.Path)
+	}
+	for i, m := range change.Alter {
+		results[len(change.Remove)+i] = b.alter(m)
 	}
 	for i, m := range change.Add {
 		if b.leave("/"); added[i] == nil { // an earlier mount may cover a kept folder
@@ -82,8 +87,36 @@ func (b *builder) attachTree(tree int, target string) error {
 	return b.attach(tree, target, st.Mode&unix.S_IFMT == unix.S_IFDIR)
 }
 
-// unmount fails while the mount is in use. It is never detached lazily: the paths
-// beneath a detached mount would no longer say what they lead to.
+func (b *builder) alter(m plan.Mount) error {
+	mount, err := sys.Pin(b.root, "."+m.Path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	attributes := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if m.Kind == plan.Writable {
+		attributes = &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
+	}
+	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, attributes)
+}
+
+// withdrawn is a folder that nobody in the jail may enter, and that no area holds.
+const withdrawn = ".withdrawn"
+
+// withdraw moves a mount that is in use to where the guard refuses all. To detach it
+// would be wrong: the paths beneath it would no longer say what they lead to.
+func (b *builder) withdraw(dir int, name string) error {
+	mount, err := sys.Pin(dir, name)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	if err := unix.Mkdirat(b.root, withdrawn, 0); err != nil && !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	return b.attachTree(mount, "/"+withdrawn+"/"+strconv.FormatUint(rand.Uint64(), 36))
+}
+
 func (b *builder) unmount(target string) error {
 	dir, err := sys.Pin(b.root, "."+path.Dir(target))
 	if err != nil {
@@ -94,7 +127,10 @@ func (b *builder) unmount(target string) error {
 	if err := unix.Fchdir(dir); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Unmount(name, unix.UMOUNT_NOFOLLOW), unix.Fchdir(b.root)); err != nil {
+	if err = unix.Unmount(name, unix.UMOUNT_NOFOLLOW); errors.Is(err, unix.EBUSY) {
+		err = b.withdraw(dir, name)
+	}
+	if err := errors.Join(err, unix.Fchdir(b.root)); err != nil {
 		return err
 	}
 	// An empty mount point would pass for the file. One that still bears a mount stays.

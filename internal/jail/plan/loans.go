@@ -15,11 +15,15 @@ const loanOrigin = "a grant or an allowlist"
 
 // Remount is a change to the mounts of a running jail. Each mount is ReadOnly or Writable.
 type Remount struct {
-	Remove, Add []Mount
-	Links       []Link
+	// Alter gives mounts that are there another kind.
+	Remove, Alter, Add []Mount
+	Links              []Link
 	// Private are the folders in which commands may write.
 	Private []string
 }
+
+// Steps counts the mounts, each of which gets a result: in the order of the fields.
+func (r *Remount) Steps() int { return len(r.Remove) + len(r.Alter) + len(r.Add) }
 
 // NewRemount returns a change that does nothing yet.
 func (p *Plan) NewRemount() *Remount {

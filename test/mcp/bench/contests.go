@@ -79,6 +79,8 @@ func program(worst int, args ...string) step {
 	}
 }
 
+var bubblewrap = program(0, strings.Fields("bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true")...)
+
 // source returns about size bytes of code, with one mark in the middle.
 func source(size int, mark string) string {
 	var lines []string
@@ -93,7 +95,7 @@ func contests(ours, theirs *client.Conn, work, tree string) ([]contest, error) {
 	const word = "Xylophonist" // rare enough that neither side stops early
 	all := []contest{{
 		"bash true / bubblewrap", 200, 0.5, call(ours, "bash", client.Args{"command": "true"}),
-		program(0, strings.Fields("bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true")...),
+		bubblewrap,
 	}}
 	for _, size := range []struct {
 		name          string

@@ -32,7 +32,7 @@ func main() {
 		if r.isMissed() {
 			verdict = "NOT MET"
 		}
-		fmt.Fprintf(table, "%s\t%.3f %s\t%.3f %s\t%.2f\t%.2f\t%s\n", r.name, r.ours, r.unit, r.baseline, r.unit, r.ours/r.baseline, r.target, verdict)
+		fmt.Fprintf(table, "%s\t%.3f %s\t%.3f %s\t%.3f\t%.2f\t%s\n", r.name, r.ours, r.unit, r.baseline, r.unit, r.ours/r.baseline, r.target, verdict)
 	}
 	if table.Flush() != nil {
 		os.Exit(1)
@@ -63,9 +63,14 @@ func measure(bin, tree, modules string) (rows []row, err error) {
 		return nil, err
 	}
 
-	serve := exec.Command(filepath.Join(bin, "supervisor"), "serve", "--auto-approve", "--workdir", work, "--add-dir", tree)
-	serve.Env = append(os.Environ(), "XDG_STATE_HOME="+scratch+"/state", "XDG_CACHE_HOME="+scratch+"/cache", "XDG_CONFIG_HOME="+scratch+"/config")
-	serve.Stderr = os.Stderr
+	command := func(flags ...string) *exec.Cmd {
+		serve := exec.Command(filepath.Join(bin, "supervisor"), append([]string{"serve", "--workdir", work}, flags...)...)
+		serve.Env = append(os.Environ(), "XDG_STATE_HOME="+scratch+"/state", "XDG_CACHE_HOME="+scratch+"/cache",
+			"XDG_CONFIG_HOME="+scratch+"/config", "VIBE_HOME="+scratch+"/vibe")
+		serve.Stderr = os.Stderr
+		return serve
+	}
+	serve := command("--auto-approve", "--add-dir", tree)
 	ours, err := client.Start(serve)
 	if err != nil {
 		return nil, fmt.Errorf("supervisor serve: %w", err)
@@ -82,7 +87,20 @@ func measure(bin, tree, modules string) (rows []row, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range all {
+	rulesFile := filepath.Join(scratch, "rules.toml")
+	if err := os.WriteFile(rulesFile, manyRules(), 0o644); err != nil {
+		return nil, err
+	}
+	ruled, err := client.Start(command("--policy", rulesFile))
+	if err != nil {
+		return nil, fmt.Errorf("supervisor serve with many rules: %w", err)
+	}
+	defer func() { err = errors.Join(err, ruled.Close()) }()
+	withRules, err := ruleContests(ruled, rulesFile)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range append(all, withRules...) {
 		r, err := c.run()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.name, err)
