@@ -24,6 +24,9 @@ type Options struct {
 	Worktree     string
 	Task         string
 
+	Secrets, AllowHosts, Publish []string
+	SSHAgent                     bool
+
 	// Interactive is no flag. It says that a person is at the terminal, and may be asked before the start.
 	Interactive bool
 }
@@ -36,6 +39,10 @@ func (o *Options) Flags() []Flag {
 		{Name: "--policy", Placeholder: "NAME|FILE", Value: &o.Policy, Help: "default, ci, read-only, or a TOML file"},
 		{Name: "--env", Placeholder: "NAME[=VALUE]", List: &o.Env, Help: "pass or set a variable; may be repeated"},
 		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto or namespace"},
+		{Name: "--allow-host", Placeholder: "HOST[:PORT]", List: &o.AllowHosts, Help: "a host, *.DOMAIN or @GROUP that the jail may reach; may be repeated"},
+		{Name: "--publish", Placeholder: "PORT", List: &o.Publish, Help: "show a server in the jail on the host's loopback; may be repeated"},
+		{Name: "--secret", Placeholder: "NAME[@HOST]", List: &o.Secrets, Help: "give a secret, or a placeholder that works only toward HOST[:PORT]; may be repeated"},
+		{Name: "--ssh-agent", Switch: &o.SSHAgent, Help: "let the jail sign with the keys in your ssh-agent"},
 		{Name: "--agent", Placeholder: "NAME", Value: &o.Agent, Help: "ask, plan, accept-edits, smart-approve, auto-approve, or your own"},
 		{Name: "--auto-approve", Switch: &o.AutoApprove, Help: "ask about no tool call; opens no wall"},
 		{Name: "--smart-approve", Switch: &o.SmartApprove, Help: "let a model approve the tool calls that it finds safe"},

@@ -66,6 +66,8 @@ const (
 	// GrantReadFolder and GrantWriteFolder open a folder outside the roots, but nothing secret or protected in it.
 	GrantReadFolder  GrantKind = "read_folder"
 	GrantWriteFolder GrantKind = "write_folder"
+	// GrantHost lets the jail reach HOST:PORT.
+	GrantHost GrantKind = "host"
 	// GrantCall lets one call of a tool other than bash run. Its target is a digest of the arguments, and it is never saved.
 	GrantCall GrantKind = "call"
 )

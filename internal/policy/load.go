@@ -46,6 +46,10 @@ type Sources struct {
 	// Agent, AutoApprove and SmartApprove are the flags of those names.
 	Agent                     string
 	AutoApprove, SmartApprove bool
+
+	// Secrets, AllowHosts, Publish and SSHAgent are the flags of those names.
+	Secrets, AllowHosts, Publish []string
+	SSHAgent                     bool
 }
 
 // Widening is all that one of a project's files would open: paths, variables, grants, model providers.

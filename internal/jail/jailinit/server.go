@@ -116,6 +116,8 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 		s.spawn(request.Call, request.Spawn, descriptors)
 	case request.Stop != nil:
 		go s.stop(request.Call, *request.Stop)
+	case request.Socket != nil:
+		s.socket(request.Call, request.Socket)
 	case request.Answer != nil:
 		s.questions.answer(request.Answer)
 	case request.Lend != nil:

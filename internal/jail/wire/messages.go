@@ -35,12 +35,22 @@ type Request struct {
 	Stop *Stop
 	// Kill ends every process of the call, or cancels the tool call.
 	Kill *struct{}
+	// Socket is a call of its own, whose Started carries a new socket of the jail's network.
+	Socket *Socket
 	// Lend is a call of its own, which exits when the rules are in force.
 	Lend *pathguard.Loan
 	// Answer lets the system call go on that a question of the same number holds.
 	Answer *Answer
 	// Revoke takes openings from every call that runs. It is a call of its own too.
 	Revoke *[]pathguard.Opening
+}
+
+// Socket asks for a stream socket. It stays in the jail's network whoever holds it, so
+// the supervisor can listen or connect there with it.
+type Socket struct {
+	Family int
+	// Path, for unix.AF_UNIX, has init bind it there and listen.
+	Path string
 }
 
 // Answer is the supervisor's word on a refusal that was held.
