@@ -116,4 +116,5 @@ var grantKeys = [...]key{
 	{name: grantsPrefix + string(GrantWrite), shape: aText, check: realPath},
 	{name: grantsPrefix + string(GrantReadFolder), shape: aText, check: realPath},
 	{name: grantsPrefix + string(GrantWriteFolder), shape: aText, check: realPath},
+	{name: grantsPrefix + string(GrantHost), shape: aText, check: grantedHost},
 }

@@ -31,7 +31,7 @@ func (p *Policy) Effective() []Setting {
 
 func shown(key, value string) string {
 	switch key {
-	case "env.set", "env.unattended":
+	case "env.set", "env.unattended", keyProxyEnv:
 		name, _, _ := strings.Cut(value, "=")
 		return name + "=" + withheld
 	case keyHeaders:
@@ -42,6 +42,8 @@ func shown(key, value string) string {
 		if value != strings.ToUpper(value) || (value != "" && !isVariableName(value)) {
 			return withheld
 		}
+	case keyProxy:
+		return shownProxy(value)
 	case keyAPIBase:
 		if at := strings.LastIndexByte(value, '@'); at >= 0 {
 			value = withheld + value[at:]

@@ -20,6 +20,8 @@ type key struct {
 	read  func(known folders, name, written string) (string, error)
 	// only is the one value of a switch that says anything. No layer can then undo it.
 	only string
+	// takesNumbers marks a list whose entries need no quotes.
+	takesNumbers bool
 	// emptyAllowsAll marks a filter that must not become empty by dropping its faulty entries.
 	emptyAllowsAll bool
 

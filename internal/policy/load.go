@@ -77,6 +77,9 @@ func Load(from Sources) (*Policy, error) {
 	if err := l.env(from.Env); err != nil {
 		return nil, err
 	}
+	if err := l.network(); err != nil {
+		return nil, err
+	}
 	l.policy.Settings = l.settings.sorted()
 	l.fillCalls()
 	return l.policy, nil

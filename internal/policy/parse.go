@@ -65,6 +65,8 @@ func (p *parser) table(prefix string, table *node) {
 	for _, n := range table.children {
 		name := prefix + n.key
 		switch k := p.find(name); {
+		case k != nil && name == keyProxy:
+			p.proxy(n)
 		case k != nil:
 			p.set(k, "", n)
 		case name == "tools":
@@ -85,7 +87,7 @@ func (p *parser) table(prefix string, table *node) {
 
 // keys yields the keys that this file may set, apart from those of named tables.
 func (p *parser) keys(yield func(*key) bool) {
-	groups := [...][]key{schema[:], callKeys[:], nil}
+	groups := [...][]key{schema[:], callKeys[:], nil, networkKeys[:]}
 	if p.isAgent {
 		groups[2] = agentKeys[:]
 	}
@@ -164,7 +166,10 @@ func (p *parser) set(k *key, name string, n *node) {
 	if k.shape == aList {
 		items = n.children
 	}
-	if (k.shape == aList && n.kind != unstable.Array) || slices.ContainsFunc(items, func(item *node) bool { return item.kind != shape.kind }) {
+	isMisfit := func(item *node) bool {
+		return item.kind != shape.kind && (!k.takesNumbers || item.kind != unstable.Integer)
+	}
+	if (k.shape == aList && n.kind != unstable.Array) || slices.ContainsFunc(items, isMisfit) {
 		p.fail(n, "%s must be %s", k.spelled(name), shape.wording)
 		return
 	}

@@ -51,6 +51,8 @@ type Policy struct {
 	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
 	GuardedNames                                             List
 
+	Network Network
+
 	Calls Calls
 	// Settings are the keys that Calls is made of, sorted. They can hold secrets; Effective leaves those out.
 	Settings []Setting

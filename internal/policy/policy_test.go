@@ -35,7 +35,7 @@ func own(list List) (values []string) {
 // A start does not check the presets' values, so this does.
 func TestPresetsPassTheChecksOfAUsersFile(t *testing.T) {
 	err := fs.WalkDir(policies.Files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || name == hostGroupsFile {
 			return err
 		}
 		data, _ := policies.Files.ReadFile(name)
