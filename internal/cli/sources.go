@@ -48,7 +48,7 @@ func (s *Setting) userSources() policy.Sources {
 		Home:       s.Host.OwnPath("."),
 		UserConfig: config, UserConfigInRoot: s.reaches(config),
 		VibeHome: vibeHome, VibeHomeInRoot: s.reaches(vibeHome),
-		InRoot: s.reaches,
+		InRoot: s.reaches, EverInRoot: s.Workspace.Reach(s.Host, &policy.Policy{}).Covers,
 	}
 }
 

@@ -36,6 +36,8 @@ type Sources struct {
 	// InRoot reports whether a jail could have written a file, through a link too. It is asked about
 	// each of the user's files that exists, since one can lie in a root though its folder does not. It may be nil.
 	InRoot func(path string) bool
+	// EverInRoot is InRoot for earlier jails too. It is asked about a file that gives a secret's source. It may be nil.
+	EverInRoot func(path string) bool
 	// Projects are the trusted folders whose settings apply, lowest first.
 	Projects []string
 	// Trusted says that the working directory is trusted. That decides for a user's file in a root.
@@ -82,6 +84,9 @@ func Load(from Sources) (*Policy, error) {
 	}
 	l.policy.Settings = l.settings.sorted()
 	l.fillCalls()
+	if err := l.fillSecrets(); err != nil {
+		return nil, err
+	}
 	return l.policy, nil
 }
 
@@ -109,6 +114,8 @@ type loader struct {
 	// says that one of them has named another since.
 	personsAgent  string
 	projectsAgent bool
+	// ignoredSources has the origin of each secret's source that its file may not give.
+	ignoredSources map[string]string
 }
 
 func newLoader(from Sources, start Policy) *loader {
@@ -251,7 +258,7 @@ func (l *loader) file(file source, name string, data []byte) error {
 	if more := len(parsed.warnings) - shown; more > 0 {
 		l.warn("%s: %d more warnings follow once those are mended", file.path, more)
 	}
-	if err := l.add(file, l.admit(file, parsed.clauses)); err != nil {
+	if err := l.add(file, l.admit(file, l.admitSources(file, name, parsed.clauses))); err != nil {
 		return err
 	}
 	if name != "" {

@@ -67,6 +67,8 @@ func (l *loader) add(file source, clauses []clause) error {
 		case c.key.list != nil:
 			list := c.key.list(l.policy)
 			*list = append(*list, c.values...)
+		case strings.HasPrefix(c.key.name, sourcesPrefix):
+			l.setSource(c)
 		case c.key.name == keySensitiveFiles:
 			l.policy.SecretNames = append(l.policy.SecretNames, c.values...)
 		case c.key.name == keyPermission && file.standing == shipped && l.settings.last(keyPermission, c.name).Value == Never:

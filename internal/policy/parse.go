@@ -77,6 +77,8 @@ func (p *parser) table(prefix string, table *node) {
 			p.records(n, providerKeys[:], "name")
 		case name == "grants" && !p.isVibes:
 			p.grants(n)
+		case name == "secrets" && !p.isVibes:
+			p.secrets(n)
 		case !p.hasKeysIn(name):
 			p.unknown(name, n, p.keyNames())
 		case p.isTable(name, n):

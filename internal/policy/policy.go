@@ -48,6 +48,12 @@ type Policy struct {
 
 	PassEnv, SetEnv, UnattendedEnv List
 
+	UsedSecrets, ReservedEnv, SecretCommandEnv, TokenPrefixes List
+	// Secrets is UsedSecrets with one element for each name.
+	Secrets []Secret
+	// SecretSources has the sources that the user wrote, by the secret's name, used or not.
+	SecretSources map[string]SecretSource
+
 	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
 	GuardedNames                                             List
 

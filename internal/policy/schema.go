@@ -32,6 +32,7 @@ var schema = [...]key{
 	{name: "tokens.git_keys", list: func(p *Policy) *List { return &p.GitTokenKeys }, check: word, tightens: true},
 	{name: "tokens.line_files", list: func(p *Policy) *List { return &p.LineTokenFiles }, check: namePattern},
 	{name: "tokens.line_keys", list: func(p *Policy) *List { return &p.LineTokenKeys }, check: word, tightens: true},
+	{name: "tokens.prefixes", list: func(p *Policy) *List { return &p.TokenPrefixes }, check: word},
 	{name: "tokens.tables", list: func(p *Policy) *List { return &p.TokenTables }, check: word, tightens: true},
 
 	{name: "git.named_files", list: func(p *Policy) *List { return &p.GitNamedFiles }, check: word},
@@ -47,6 +48,10 @@ var schema = [...]key{
 	{name: "env.pass", list: func(p *Policy) *List { return &p.PassEnv }, check: variablePattern},
 	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment},
 	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
+	{name: "env.reserved", list: func(p *Policy) *List { return &p.ReservedEnv }, check: variablePattern, tightens: true},
+	{name: keyCommandEnv, list: func(p *Policy) *List { return &p.SecretCommandEnv }, check: variablePattern},
+
+	{name: keySecretsUse, list: func(p *Policy) *List { return &p.UsedSecrets }, check: secretUse},
 
 	{name: "commands.read_only", list: func(p *Policy) *List { return &p.ReadOnlyCommands }, check: word, tightens: true},
 	{name: "commands.builtins", list: func(p *Policy) *List { return &p.Builtins }, check: word},

@@ -21,7 +21,7 @@ func environment(host []string, pol *policy.Policy, own, defaults []string) []st
 	passed := func(byPreset bool) []string {
 		return slices.DeleteFunc(slices.Clone(host), func(variable string) bool {
 			name, _, _ := strings.Cut(variable, "=")
-			return !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool {
+			return pol.IsSourceVariable(name) || !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool {
 				return entry.Preset == byPreset && NamesVariable(entry.Value, name)
 			})
 		})

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"supervisor/internal/secrets"
+	"supervisor/internal/secrets/source"
+)
+
+// SecretCommandName is the name under which supervisor-mcp is "supervisor secret".
+const SecretCommandName = "supervisor-secret"
+
+// KeyringHelper returns the program that speaks to the keyring. That program itself
+// replaces this, since by the time it starts a second jail the first may have changed the folder.
+var KeyringHelper = func() string {
+	own, _ := os.Executable() // starting the helper then fails, with the remedy
+	return filepath.Join("/", filepath.Dir(own), "supervisor-mcp")
+}
+
+// FetchSecrets reads the policy's secrets from their sources, and makes fresh placeholders.
+//
+// Precondition: Launch has returned, and the terminal is not yet raw. With a secret, or with a source
+// variable in its environment, the process stops being dumpable, and an ordinary user could then launch no jail.
+func (s *Setting) FetchSecrets() ([]secrets.Secret, error) {
+	pol, err := s.Policy()
+	if err != nil || len(pol.Secrets)+len(pol.SecretSources) == 0 {
+		return nil, err
+	}
+	secrets.Shield()
+	host := source.Host{
+		Env: s.Host.Env, Home: s.Host.OwnPath("."), Helper: KeyringHelper(),
+		Interactive: s.options.Interactive, Reach: s.Workspace.Reach(s.Host, pol),
+	}
+	return host.Fetch(pol)
+}

@@ -1,0 +1,43 @@
+package secrets
+
+import (
+	"bytes"
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// MaxBytes is the size of the largest value. The kernel's keyring takes no more.
+const MaxBytes = 32<<10 - 1
+
+// ErrTooLarge is the error for a value above MaxBytes.
+var ErrTooLarge = errors.New("the value has 32 KiB or more")
+
+// Parse accepts what can be a variable's value. One final line ending is dropped, whatever
+// the source, since echo, editors and most commands add one.
+func Parse(data []byte) (Value, error) {
+	if line, ok := bytes.CutSuffix(data, []byte("\n")); ok {
+		data = bytes.TrimSuffix(line, []byte("\r"))
+	}
+	switch {
+	case len(data) == 0:
+		return Value{}, errors.New("the value is empty")
+	case len(data) > MaxBytes:
+		return Value{}, ErrTooLarge
+	case bytes.IndexByte(data, 0) >= 0:
+		return Value{}, errors.New("the value holds a NUL character, which no variable can")
+	}
+	return New(string(data)), nil
+}
+
+// MaxInput is the most that Parse can accept, and so all that a reader need take.
+const MaxInput = MaxBytes + len("\r\n")
+
+// Shield keeps this process out of core files, and its memory, environment and
+// descriptors from the user's other processes. Call it before a value is read.
+func Shield() {
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // it fails only for other values
+}
+
+// ErrMissing is the error of a keyring that works, and lacks the entry.
+var ErrMissing = errors.New("there is no such entry")
