@@ -1,0 +1,113 @@
+// Package swap puts secrets in place of their placeholders on the way to the hosts
+// that they are for, and the placeholders back in what those hosts answer.
+//
+// Each connection of a client has exactly one to the server, and ends with it. So the
+// client's own rules for keeping alive, retrying and following redirects stay in force.
+package swap
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"sync"
+
+	"supervisor/internal/hostrule"
+	"supervisor/internal/secrets"
+)
+
+const (
+	// minValueBytes keeps chance matches out of downloads, which a replacement would corrupt.
+	minValueBytes = 8
+	// maxEvents bounds the memory of what was noted. Beyond it, an event may be noted again.
+	maxEvents = 4096
+)
+
+// Config is what a Swapper works with.
+type Config struct {
+	// Secrets without a Placeholder are ignored.
+	Secrets []secrets.Secret
+	// Roots verify the real servers. Nil stands for the system's.
+	Roots *x509.CertPool
+	// Note, unless it is nil, is called once for each distinct event, from any goroutine.
+	Note func(Event)
+}
+
+// Event says that a placeholder was seen on its way to a target.
+type Event struct {
+	// Secret is the secret's name.
+	Secret  string
+	Target  hostrule.Target
+	Swapped bool
+}
+
+// Swapper implements egress.Interceptor.
+type Swapper struct {
+	secrets   []secret
+	roots     *x509.CertPool
+	authority *authority
+	report    func(Event)
+
+	mu    sync.Mutex
+	noted map[Event]bool
+}
+
+type secret struct {
+	secrets.Secret
+	spellings []spelling
+}
+
+func (s secret) isFor(target hostrule.Target) bool {
+	return slices.ContainsFunc(s.Hosts, func(rule hostrule.Rule) bool { return rule.Matches(target) })
+}
+
+// New makes a Swapper, with an authority of its own.
+func New(config Config) (*Swapper, error) {
+	s := &Swapper{roots: config.Roots, report: config.Note, noted: map[Event]bool{}}
+	var hosts []hostrule.Rule
+	for _, given := range config.Secrets {
+		if given.Placeholder == "" {
+			continue
+		}
+		if len(given.Value.Reveal()) < minValueBytes {
+			return nil, fmt.Errorf("the secret %s has under %d bytes, too few to recognise in a server's answers; use a longer one",
+				given.Name, minValueBytes)
+		}
+		s.secrets = append(s.secrets, secret{given, spellings(given.Value.Reveal(), given.Placeholder)})
+		hosts = append(hosts, given.Hosts...)
+	}
+	var err error
+	if s.authority, err = newAuthority(hosts); err != nil {
+		return nil, fmt.Errorf("cannot make the proxy's certificate authority: %w", err)
+	}
+	return s, nil
+}
+
+// Authority returns, as PEM, the certificate that the jail's tools have to trust.
+func (s *Swapper) Authority() []byte { return s.authority.pem() }
+
+// Wants implements egress.Interceptor.
+func (s *Swapper) Wants(target hostrule.Target) bool {
+	return slices.ContainsFunc(s.secrets, func(one secret) bool { return one.isFor(target) })
+}
+
+// Notice implements egress.Interceptor.
+func (s *Swapper) Notice(target hostrule.Target, sent []byte) {
+	for _, one := range s.secrets {
+		if mentionsPlaceholder(sent, one.spellings) {
+			s.note(Event{Secret: one.Name, Target: target})
+		}
+	}
+}
+
+func (s *Swapper) note(event Event) {
+	s.mu.Lock()
+	known := s.noted[event]
+	if !known && len(s.noted) == maxEvents {
+		clear(s.noted)
+	}
+	s.noted[event] = true
+	s.mu.Unlock()
+	if !known && s.report != nil {
+		s.report(event)
+	}
+}
