@@ -101,6 +101,16 @@ func WriteAll(fd int, data []byte) error {
 	return nil
 }
 
+// Writer is a descriptor as an io.Writer. Unlike a standard stream's os.File, it does not end the process on EPIPE.
+type Writer int
+
+func (w Writer) Write(data []byte) (int, error) {
+	if err := WriteAll(int(w), data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
 // EachEntry calls visit with the name and DT_ type of each entry of the folder
 // path in dir, until visit returns false. A name is valid only during its call.
 func EachEntry(dir int, path string, visit func(name string, kind uint8) bool) error {

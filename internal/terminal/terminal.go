@@ -7,9 +7,11 @@ package terminal
 import (
 	"bytes"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +26,8 @@ type Terminal struct {
 	master                       int
 	drained                      chan struct{}
 	suspendTyped, interruptTyped atomic.Bool
+	lastKey                      atomic.Pointer[time.Time] // nil after Enter
+	filter                       io.WriteCloser            // nil without one
 
 	// showing is held to write the jail's output, and by a question. It guards screen.
 	showing chan struct{}
@@ -108,24 +112,12 @@ func (t *Terminal) Attach(master int) error {
 	t.mu.Lock() // a question may have come first
 	t.master, t.drained = master, make(chan struct{})
 	t.mu.Unlock()
+	err := unix.SetNonblock(master, true)
 	go func() {
 		defer close(t.drained)
-		for buf := make([]byte, 32<<10); ; {
-			n, err := unix.Read(master, buf)
-			switch {
-			case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-				_, _ = unix.Poll([]unix.PollFd{{Fd: int32(master), Events: unix.POLLIN}}, -1) // the next read reports any fault
-			case err != nil || n == 0:
-				return
-			default:
-				t.showing <- struct{}{}
-				t.screen.follow(buf[:n])
-				_ = sys.WriteAll(t.output, buf[:n]) // after a hang-up the command must still not block
-				<-t.showing
-			}
-		}
+		t.relayOutput(master)
 	}()
-	return unix.SetNonblock(master, true)
+	return err
 }
 
 // Resize gives the jail's terminal the size of the user's.
@@ -216,6 +208,7 @@ func (t *Terminal) relayKeys(k *keyboard, pending []byte) {
 				return
 			}
 			pending = buf[:max(n, 0)]
+			t.noteKeys(pending)
 			t.interruptTyped.Store(bytes.IndexByte(pending, k.saved.Cc[unix.VINTR]) >= 0)
 			t.suspendTyped.Store(bytes.IndexByte(pending, k.saved.Cc[unix.VSUSP]) >= 0)
 		}
