@@ -15,6 +15,7 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/heap"
 	"supervisor/internal/mcpserve"
+	"supervisor/internal/secrets/source"
 	"supervisor/internal/session"
 	"supervisor/internal/tools"
 )
@@ -26,6 +27,13 @@ func main() {
 	if len(os.Args) > 0 && os.Args[0] == cli.ExplainCommandName {
 		os.Exit(explainCommand(os.Args[1:]))
 	}
+	if len(os.Args) > 0 && os.Args[0] == cli.SecretCommandName {
+		os.Exit(cli.Exit(manageSecrets(os.Args[1:])))
+	}
+	if len(os.Args) > 1 && os.Args[0] == source.HelperName {
+		os.Exit(readKeyring(os.Args[1:]))
+	}
+	cli.KeyringHelper = func() string { return "/proc/self/exe" }
 	os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):])))
 }
 

@@ -29,6 +29,7 @@ func commands() []command {
 		{"serve", "serve a jailed shell and file tools over MCP", serve},
 		{"explain", "show the verdict for a path or a command, or the whole policy", explain},
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
+		{"secret", "store, list or remove secrets in the keyring", manageSecrets},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log", showLog},
 		{"version", "print the version", printVersion},

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
 	"supervisor/internal/secrets/source"
 )
@@ -16,6 +18,12 @@ const SecretCommandName = "supervisor-secret"
 var KeyringHelper = func() string {
 	own, _ := os.Executable() // starting the helper then fails, with the remedy
 	return filepath.Join("/", filepath.Dir(own), "supervisor-mcp")
+}
+
+// OwnPolicy reads the user's own layers and a --policy, for a command that has no workspace.
+func OwnPolicy(name string) (*policy.Policy, error) {
+	host := plan.NewHost()
+	return policy.Load(policy.Sources{Policy: name, Home: host.OwnPath("."), UserConfig: host.OwnPath(userConfig)})
 }
 
 // FetchSecrets reads the policy's secrets from their sources, and makes fresh placeholders.

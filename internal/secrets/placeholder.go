@@ -1,9 +1,11 @@
 package secrets
 
 import (
-	"crypto/rand"
 	"math"
+	"math/rand/v2"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -75,15 +77,16 @@ func shapeOf(body string) (shape []byte, free int) {
 	return shape, free
 }
 
+// fill avoids crypto/rand, whose packages every jail's init would have to initialise.
 func fill(shape []byte, alphabet string) string {
-	out := make([]byte, len(shape))
+	var seed [32]byte
+	if n, err := unix.Getrandom(seed[:], 0); n != len(seed) {
+		panic(err) // so short a read cannot fail once the kernel has booted
+	}
+	random, out := rand.New(rand.NewChaCha8(seed)), make([]byte, len(shape))
 	for i, kept := range shape {
-		for out[i] = kept; out[i] == 0; {
-			var random [1]byte
-			rand.Read(random[:])
-			if n := int(random[0]); n < 256-256%len(alphabet) {
-				out[i] = alphabet[n%len(alphabet)]
-			}
+		if out[i] = kept; kept == 0 {
+			out[i] = alphabet[random.IntN(len(alphabet))]
 		}
 	}
 	return string(out)

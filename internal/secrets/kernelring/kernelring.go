@@ -22,8 +22,11 @@ const (
 	ring    = unix.KEY_SPEC_USER_KEYRING
 )
 
+// Ring is that keyring.
+type Ring struct{}
+
 // Get returns a key's payload.
-func Get(description string) (data []byte, err error) {
+func (Ring) Get(description string) (data []byte, err error) {
 	err = possessing(func() error {
 		id, err := unix.KeyctlSearch(ring, keyType, description, 0)
 		if err == nil {
@@ -35,7 +38,7 @@ func Get(description string) (data []byte, err error) {
 }
 
 // Set adds or replaces a key.
-func Set(description string, value secrets.Value) error {
+func (Ring) Set(description string, value secrets.Value) error {
 	return possessing(func() error {
 		_, err := unix.AddKey(keyType, description, []byte(value.Reveal()), ring)
 		return err
@@ -43,7 +46,7 @@ func Set(description string, value secrets.Value) error {
 }
 
 // Remove destroys a key, wherever else it is linked.
-func Remove(description string) error {
+func (Ring) Remove(description string) error {
 	return possessing(func() error {
 		id, err := unix.KeyctlSearch(ring, keyType, description, 0)
 		if err == nil {
@@ -54,7 +57,7 @@ func Remove(description string) error {
 }
 
 // List returns the descriptions of the keys.
-func List() (descriptions []string, err error) {
+func (Ring) List() (descriptions []string, err error) {
 	err = possessing(func() error {
 		ids, err := read(ring)
 		for ; len(ids) >= 4; ids = ids[4:] {

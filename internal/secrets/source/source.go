@@ -68,7 +68,7 @@ func (h *Host) read(wanted policy.Secret, pol *policy.Policy, keyring *helper) (
 	case policy.FromCommand:
 		return h.runCommand(from, pol.SecretCommandEnv)
 	case policy.FromKernel:
-		data, err := kernelring.Get(from.Where)
+		data, err := kernelring.Ring{}.Get(from.Where)
 		return data, withRemedy(err, wanted)
 	default:
 		data, err := keyring.get(from)
