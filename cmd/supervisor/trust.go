@@ -33,7 +33,7 @@ func manageTrust(args []string) int {
 	if len(args) > 0 && (args[0] == "-h" || args[0] == "--help") {
 		fmt.Print(trustHelp)
 		return 0
-	} else if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+	} else if len(args) > 0 && !strings.HasPrefix(args[0], "-") && !isPath(args[0]) {
 		name, args = args[0], args[1:]
 	}
 	switch name {
@@ -52,6 +52,9 @@ func manageTrust(args []string) int {
 	}
 	return cli.Fail(errors.New("unknown command trust " + name + text.Suggest(name, []string{"add", "list", "show", "revoke"}) + `; see "supervisor trust --help"`))
 }
+
+// isPath tells a folder from a command by its spelling, so that no folder's name can hide a typo.
+func isPath(word string) bool { return word == "." || word == ".." || strings.Contains(word, "/") }
 
 // parseFolder returns the one operand, or the current folder.
 func parseFolder(name string, args []string, flags ...cli.Flag) (string, error) {
@@ -108,24 +111,28 @@ func addTrust(args []string) (left bool, err error) {
 	printLines(newTrustReport(review).folderLines()...)
 	tty := terminal.Find()
 	hasPerson := tty != nil && tty.IsInteractive()
-	count, err := review.Approve(func(c trust.Change) bool {
+	waited := len(review.Policy.Unapproved)
+	review, err = setting.Approve(review, func(c trust.Change) bool {
 		if hasPerson && !approveAll {
 			return trust.AskWidening(trust.AtTerminal, c)
 		}
 		printLines(c.Lines()...)
 		return approveAll
 	})
+	if err != nil {
+		return false, err
+	}
+	count := len(review.Policy.Unapproved)
 	switch {
-	case err != nil:
 	case count > 0 && !hasPerson:
 		cli.Say("not approved, since nobody can be asked; run this at a terminal, or pass --approve-widenings")
-	case count == 0 && len(review.Policy.Unapproved) > 0:
+	case count == 0 && waited > 0:
 		printLines("approved")
 	}
 	if warning := review.Warning(); warning != "" {
 		cli.Say(warning)
 	}
-	return count > 0 || slices.ContainsFunc(review.Projects, func(p trust.Project) bool { return p.Status == trust.Unseen }), err
+	return count > 0 || slices.ContainsFunc(review.Projects, func(p trust.Project) bool { return p.Status == trust.Unseen }), nil
 }
 
 func listTrust(args []string) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
@@ -106,23 +107,27 @@ func (s *Setting) protectTrust(pol *policy.Policy) {
 	}
 }
 
-// Approve records each unapproved widening that agrees says yes to, and returns how many are left.
-func (r *Review) Approve(agrees func(trust.Change) bool) (left int, err error) {
-	if len(r.Policy.Unapproved) > 0 && r.ApprovalsFile == "" {
-		return 0, errors.New(trust.NoApprovalsFile)
-	}
-	for _, w := range r.Policy.Unapproved {
+// Approve records each unapproved widening that agrees says yes to, and returns the review after that.
+// It reads the policy anew after each yes, since an approved agent_paths brings further files.
+func (s *Setting) Approve(r *Review, agrees func(trust.Change) bool) (*Review, error) {
+	asked := map[string]bool{}
+	for {
+		next := slices.IndexFunc(r.Policy.Unapproved, func(w policy.Widening) bool { return !asked[w.File] })
+		if next < 0 {
+			return r, nil
+		} else if r.ApprovalsFile == "" {
+			return nil, errors.New(trust.NoApprovalsFile)
+		}
+		w := r.Policy.Unapproved[next]
+		asked[w.File] = true
 		approvals, err := r.Approvals()
-		switch {
-		case err != nil:
-		case agrees(approvals.Compare(w)):
-			err = trust.Approve(r.ApprovalsFile, w)
-		default:
-			left++
+		if err == nil && agrees(approvals.Compare(w)) {
+			if err = trust.Approve(r.ApprovalsFile, w); err == nil {
+				r, err = s.Review()
+			}
 		}
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	return left, nil
 }

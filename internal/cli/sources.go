@@ -9,8 +9,6 @@ import (
 	"supervisor/internal/trust"
 )
 
-const userConfig = ".config/supervisor/config.toml"
-
 // Policy reads the layers, once. If the options are interactive, it first asks about
 // what is not yet trusted or approved.
 func (s *Setting) Policy() (*policy.Policy, error) {
@@ -27,10 +25,8 @@ func (s *Setting) load() (*policy.Policy, error) {
 		}
 	}
 	review, err := s.Review()
-	if err == nil && s.options.Interactive && len(review.Policy.Unapproved) > 0 && review.ApprovalsFile != "" {
-		if _, err = review.Approve(func(c trust.Change) bool { return trust.AskWidening(trust.AtTerminal, c) }); err == nil {
-			review, err = s.Review()
-		}
+	if err == nil && s.options.Interactive && review.ApprovalsFile != "" {
+		review, err = s.Approve(review, func(c trust.Change) bool { return trust.AskWidening(trust.AtTerminal, c) })
 	}
 	if err != nil {
 		return nil, err
@@ -41,7 +37,7 @@ func (s *Setting) load() (*policy.Policy, error) {
 
 // userSources are the layers that do not depend on trust.
 func (s *Setting) userSources() policy.Sources {
-	o, config, vibeHome := s.options, s.Host.OwnPath(userConfig), s.Host.VibeHome()
+	o, config, vibeHome := s.options, s.Host.OwnPath(policy.UserConfigPath), s.Host.VibeHome()
 	return policy.Sources{
 		Policy: o.Policy, Env: o.Env, Agent: o.Agent, AutoApprove: o.AutoApprove, SmartApprove: o.SmartApprove,
 		Home:       s.Host.OwnPath("."),
@@ -55,7 +51,7 @@ func (s *Setting) reaches(path string) bool { return path != "" && s.Workspace.R
 
 // GrantsFile returns the file that keeps the answers given for always: the user's config. It need not exist.
 func (s *Setting) GrantsFile() (string, error) {
-	config := s.Host.OwnPath(userConfig)
+	config := s.Host.OwnPath(policy.UserConfigPath)
 	switch {
 	case config == "":
 		return "", errors.New("there is no home folder to keep your config in; set HOME or XDG_CONFIG_HOME")

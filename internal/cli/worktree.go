@@ -80,7 +80,10 @@ func (o *Options) locateWorktree() (*worktree, error) {
 	from := s.userSources()
 	from.Agent = "" // it may be the worktree's own
 	w := &worktree{branch: o.Worktree, identity: s.Workspace.Identity}
-	if w.policy, err = policy.Load(from); err != nil {
+	if w.policy, err = policy.Load(from); err != nil && o.Agent != "" { // the flag excuses a default that cannot be chosen
+		w.policy, err = policy.Load(s.userSources())
+	}
+	if err != nil {
 		return nil, err
 	}
 	if _, err := s.Survey(); err != nil { // the start would fail on it, after the worktree was made

@@ -3,8 +3,6 @@ package policy
 import (
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,43 +15,35 @@ const (
 	subagent     = "subagent"
 
 	askAgent   = "ask"
+	editsAgent = "accept-edits"
 	smartAgent = "smart-approve"
 	// oldAskAgent is what Vibe 2 calls askAgent.
 	oldAskAgent = "default"
 )
 
 // agent adds the layer of the agent in force.
+//
+// Invariant: whichever key of a project's changes the choice, the agent opens no wall without
+// approval, and the walls of the person's own choice hold. Checked by TestAProjectsChoiceOfAgentMovesNoWall.
 func (l *loader) agent() error {
-	chosen, personsChoice := l.settings.last(keyDefaultAgent, ""), l.personsAgent
-	if l.from.Agent != "" {
-		chosen, personsChoice, l.projectsAgent = Entry{Value: l.from.Agent, Origin: "--agent"}, l.from.Agent, false
-	} else if l.from.SmartApprove && chosen.Preset { // else the default agent would let edits skip the model
-		chosen = Entry{Value: "smart-approve", Origin: "--smart-approve"}
-	}
-	if rule := l.agentDisabledBy(chosen.Value); rule != "" && chosen.Preset {
-		chosen = Entry{Value: askAgent, Origin: rule}
-	} else if rule != "" {
-		return fmt.Errorf("%s: the agent %q is switched off by %s; choose another with --agent, or change that list", chosen.Origin, chosen.Value, rule)
-	}
-	folders := l.agentFolders()
-	file, data, err := l.findAgent(folders, chosen.Value)
+	chosen, err := l.settings.chooseAgent(l.from)
 	if err != nil {
 		return err
 	}
-	if file == nil || file.standing < personal || chosen.Value != personsChoice {
-		if err := l.keepWalls(folders, personsChoice, file); err != nil {
-			return err
-		}
+	persons, _ := l.personsSettings.chooseAgent(l.from) // only the choice in force has to be valid
+	byProject := chosen.Value != persons.Value
+	folders := l.agentFolders()
+	file, data, err := l.findAgent(folders, chosen.Value)
+	if err == nil && (byProject || (file != nil && file.standing < personal)) {
+		err = l.keepWalls(folders, persons.Value, file)
 	}
-	if file == nil && chosen.Value == oldAskAgent {
-		chosen.Value = askAgent
+	if err != nil {
+		return err
 	}
-	l.policy.Calls.Agent = chosen
 	if file == nil {
-		return l.builtInAgent(chosen, folders)
+		return l.builtInAgent(chosen, folders, byProject)
 	}
-	if l.projectsAgent {
-		// The person wrote what the agent opens, but did not choose to open it here.
+	if l.policy.Calls.Agent = chosen; byProject {
 		file.standing = min(file.standing, project)
 	}
 	l.protect(file.path)
@@ -66,64 +56,38 @@ func (l *loader) agent() error {
 	return nil
 }
 
+// chooseAgent returns the name that the flags and keys come to, with an error too.
+func (s settings) chooseAgent(from Sources) (Entry, error) {
+	chosen := s.last(keyDefaultAgent, "")
+	if from.Agent != "" {
+		chosen = Entry{Value: from.Agent, Origin: "--agent"}
+	} else if from.SmartApprove && chosen.Value == editsAgent { // else edits would skip the model
+		chosen = Entry{Value: smartAgent, Origin: "--smart-approve"}
+	}
+	switch rule := s.agentDisabledBy(chosen.Value); {
+	case rule == "":
+		return chosen, nil
+	case chosen.Preset:
+		return Entry{Value: askAgent, Origin: rule}, nil
+	default:
+		return chosen, fmt.Errorf("%s: the agent %q is switched off by %s; choose another with --agent, or change that list", chosen.Origin, chosen.Value, rule)
+	}
+}
+
 // agentDisabledBy returns the origin of the filter that rules an agent out, or nothing.
-func (l *loader) agentDisabledBy(name string) string {
-	if enabled := l.settings.list(keyEnabledAgents, ""); len(enabled) > 0 {
+func (s settings) agentDisabledBy(name string) string {
+	if enabled := s.list(keyEnabledAgents, ""); len(enabled) > 0 {
 		if matching(enabled, name) == nil {
 			return enabled[0].Origin
 		}
-	} else if rule := matching(l.settings.list(keyDisabledAgents, ""), name); rule != nil {
+	} else if rule := matching(s.list(keyDisabledAgents, ""), name); rule != nil {
 		return rule.Origin
 	}
 	return ""
 }
 
-// agentFolders returns the folders to search, in order, and keeps the jail from adding an agent to any.
-func (l *loader) agentFolders() []source {
-	folders := slices.Clone(l.agentPaths)
-	for _, folder := range folders {
-		l.protect(folder.path)
-	}
-	homes := l.homes()
-	for i, folder := range slices.Backward(append(homes, l.projects()...)) {
-		folder.path += "/" + agentsFolder
-		if folders = append(folders, folder); i < len(homes) {
-			l.protect(folder.path)
-		}
-	}
-	return folders
-}
-
-func isAgentName(name string) bool {
-	const longest = 200
-	return name != "" && len(name) <= longest && name[0] != '.' && !strings.ContainsAny(name, "/\x00")
-}
-
-// findAgent returns the first file of an agent, or nil.
-func (l *loader) findAgent(folders []source, name string) (*source, []byte, error) {
-	if !isAgentName(name) {
-		return nil, nil, nil
-	}
-	for _, file := range folders {
-		file.path, file.isAgent = filepath.Join(file.path, name+".toml"), true
-		switch data, found, err := l.look(&file); {
-		case err != nil:
-			return nil, nil, err
-		case found && file.standing == untrusted:
-			// Even an empty file would loosen, by taking the place of another agent.
-			l.warn(`%s is ignored: it lies in the workspace; move it outside, or run "supervisor trust"`, file.path)
-		case found:
-			return &file, data, nil
-		}
-	}
-	return nil, nil, nil
-}
-
 // keepWalls applies the walls that the person's own agent tightens, if a project has put another in its place.
 func (l *loader) keepWalls(folders []source, name string, inForce *source) error {
-	if !l.projectsAgent && inForce == nil {
-		return nil
-	}
 	folders = slices.DeleteFunc(slices.Clone(folders), func(folder source) bool { return folder.standing < personal })
 	file, data, err := l.findAgent(folders, name)
 	if file == nil || (inForce != nil && file.path == inForce.path) {
@@ -133,35 +97,56 @@ func (l *loader) keepWalls(folders []source, name string, inForce *source) error
 	if err != nil {
 		return err
 	}
-	l.protect(file.path)
-	tightening, _ := l.split(untrusted, parsed.clauses)
-	file.standing = untrusted
-	return l.add(*file, slices.DeleteFunc(tightening, func(c clause) bool { return c.key.permits }))
+	return l.tighten(*file, slices.DeleteFunc(parsed.clauses, func(c clause) bool { return c.key.permits }))
 }
 
-func (l *loader) builtInAgent(chosen Entry, folders []source) error {
-	preset := agentsFolder + "/" + chosen.Value
-	if _, err := fs.Stat(policies.Files, preset+".toml"); err == nil {
-		return l.preset(preset)
+// tighten adds only what takes access away.
+func (l *loader) tighten(file source, clauses []clause) error {
+	l.protect(file.path)
+	file.standing = untrusted
+	tightening, _ := l.split(untrusted, clauses)
+	return l.add(file, tightening)
+}
+
+func (l *loader) builtInAgent(chosen Entry, folders []source, byProject bool) error {
+	path := func() string { return agentsFolder + "/" + chosen.Value + ".toml" }
+	if _, err := fs.Stat(policies.Files, path()); err != nil {
+		if err := l.excuseMissing(chosen, folders); err != nil {
+			return err
+		}
+		chosen.Value = askAgent
+	}
+	l.policy.Calls.Agent = chosen
+	data, err := policies.Files.ReadFile(path())
+	if err != nil {
+		return err
+	}
+	file := source{path: "policies/" + path(), standing: shipped, isAgent: true}
+	parsed, err := l.parse(file, data)
+	if err != nil {
+		return err
+	}
+	if byProject { // the plan agent opens a folder that all projects share
+		parsed.clauses, _ = l.split(project, parsed.clauses)
+	}
+	return l.add(file, parsed.clauses)
+}
+
+// excuseMissing returns an error unless askAgent may stand in for an agent that was not found.
+func (l *loader) excuseMissing(chosen Entry, folders []source) error {
+	if chosen.Value == oldAskAgent {
+		return nil
 	}
 	known := l.agentNames(folders)
-	return fmt.Errorf("%s: no agent is named %q%s; the agents are %s",
-		chosen.Origin, chosen.Value, text.Suggest(chosen.Value, known), strings.Join(known, ", "))
-}
-
-// agentNames lists the agents that can be chosen.
-func (l *loader) agentNames(folders []source) []string {
-	entries, _ := policies.Files.ReadDir(agentsFolder) // it is embedded
-	for _, folder := range folders {
-		more, _ := os.ReadDir(folder.path) // most are absent
-		entries = append(entries, more...)
+	switch {
+	case l.agentAwaitsApproval: // an error would stop "supervisor trust" too
+		l.warn("%s: the agent is %s, since no approved file has the agent %q", chosen.Origin, askAgent, chosen.Value)
+	case chosen.Origin == l.vibesAgentOrigin && text.Slip(chosen.Value, known) == "": // Vibe has agents that we lack
+		l.warn("%s: the agent is %s, since the supervisor has none named %q; to choose one, set default_agent in its own config",
+			chosen.Origin, askAgent, chosen.Value)
+	default:
+		return fmt.Errorf("%s: no agent is named %q%s; the agents are %s",
+			chosen.Origin, chosen.Value, text.Suggest(chosen.Value, known), strings.Join(known, ", "))
 	}
-	var names []string
-	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), ".toml"); ok && isAgentName(name) && l.agentDisabledBy(name) == "" {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return nil
 }

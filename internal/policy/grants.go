@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"supervisor/internal/statefile"
@@ -92,10 +90,7 @@ func withGrants(name string, old []byte, grants []Grant) ([]byte, error) {
 	for _, table := range f.array.children {
 		saved[grantOf(table)] = true
 	}
-	newline := "\n"
-	if bytes.Contains(f.body, []byte("\r\n")) {
-		newline = "\r\n"
-	}
+	newline := statefile.Newline(f.body)
 	body := slices.Clone(f.body)
 	for _, g := range grants {
 		if saved[g] {
@@ -120,31 +115,11 @@ func withGrants(name string, old []byte, grants []Grant) ([]byte, error) {
 }
 
 func (g Grant) table(newline string) string {
-	value := tomlString(g.Target)
+	value := statefile.TOMLString(g.Target)
 	if g.Kind == GrantTool {
 		value = "true"
 	}
-	return "[[grants]]" + newline + "tool = " + tomlString(g.Tool) + newline + string(g.Kind) + " = " + value + newline
-}
-
-// tomlString quotes valid UTF-8 on one line, with nothing in it that could drive a terminal or reorder the text.
-func tomlString(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '"' || r == '\\':
-			out.WriteString(`\` + string(r))
-		case r == '\n':
-			out.WriteString(`\n`)
-		case strconv.IsPrint(r):
-			out.WriteRune(r)
-		case r > 0xffff:
-			fmt.Fprintf(&out, `\U%08X`, r)
-		default:
-			fmt.Fprintf(&out, `\u%04X`, r)
-		}
-	}
-	return `"` + out.String() + `"`
+	return "[[grants]]" + newline + "tool = " + statefile.TOMLString(g.Tool) + newline + string(g.Kind) + " = " + value + newline
 }
 
 func withoutGrant(name string, old []byte, g Grant) ([]byte, error) {

@@ -318,3 +318,12 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestVibesWrittenDefaultsLeaveTemplatesOpen(t *testing.T) {
+	const key = "tools.read_file.sensitive_patterns"
+	const patterns = key + " = ['**/.env', '**/.env.*', '**/*.pem']"
+	play(t, map[string]scene{
+		"in Vibe's file": {files: files{vibeConfig: patterns}, want: values{key: "**/*.pem"}},
+		"in ours":        {files: files{userConfig: patterns}, want: values{key: "**/.env|**/.env.*|**/*.pem"}},
+	})
+}

@@ -18,6 +18,9 @@ const (
 	vibeFolder, ownFolder = ".vibe", ".supervisor"
 )
 
+// UserConfigPath is where the user's config lies in home.
+const UserConfigPath = ".config/supervisor/" + configName
+
 // Sources name the layers of a policy.
 type Sources struct {
 	// Policy is the value of --policy: a preset, a file, or empty for the default.
@@ -73,6 +76,7 @@ func Load(from Sources) (*Policy, error) {
 	if err := l.env(from.Env); err != nil {
 		return nil, err
 	}
+	l.protectUsualHomes()
 	l.policy.Settings = l.settings.sorted()
 	l.fillCalls()
 	return l.policy, nil
@@ -98,10 +102,12 @@ type loader struct {
 	loaded map[string]bool
 	// agentPaths are the folders that agent_paths name.
 	agentPaths []source
-	// personsAgent is the default agent if the projects are left out, and projectsAgent
-	// says that one of them has named another since.
-	personsAgent  string
-	projectsAgent bool
+	// personsSettings has the keys that choose the agent, as they are without the projects.
+	personsSettings settings
+	// vibesAgentOrigin is the last default_agent in a file of Vibe's.
+	vibesAgentOrigin string
+	// agentAwaitsApproval says that a folder or file of agents was left out for want of it.
+	agentAwaitsApproval bool
 }
 
 func newLoader(from Sources, start Policy) *loader {
@@ -109,7 +115,7 @@ func newLoader(from Sources, start Policy) *loader {
 	for _, s := range start.Settings {
 		l.settings[slot{s.Key, s.Name}] = s
 	}
-	l.personsAgent = l.settings.last(keyDefaultAgent, "").Value
+	l.personsSettings = settings{{key: keyDefaultAgent}: l.settings[slot{key: keyDefaultAgent}]}
 	return l
 }
 
@@ -131,6 +137,17 @@ func (l *loader) homes() (homes []source) {
 		homes = append(homes, source{path: home, top: home, standing: l.usersStanding(l.from.UserConfigInRoot)})
 	}
 	return homes
+}
+
+// protectUsualHomes covers the settings that a variable has moved us away from, since they count once it is unset.
+func (l *loader) protectUsualHomes() {
+	for _, inHome := range [...]string{vibeFolder, filepath.Dir(UserConfigPath)} {
+		home := filepath.Join(l.from.Home, inHome)
+		if l.from.Home != "" && home != l.from.VibeHome && home != filepath.Dir(l.from.UserConfig) {
+			l.protect(home + "/" + configName)
+			l.protectAgents(home + "/" + agentsFolder)
+		}
+	}
 }
 
 func (l *loader) usersStanding(inRoot bool) standing {
@@ -262,7 +279,7 @@ func (l *loader) preset(name string) error {
 	if err != nil {
 		return err
 	}
-	file := source{path: "policies/" + name + ".toml", standing: shipped, isAgent: strings.HasPrefix(name, agentsFolder+"/")}
+	file := source{path: "policies/" + name + ".toml", standing: shipped}
 	if strings.Contains(name, "/") {
 		name = ""
 	}

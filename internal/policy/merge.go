@@ -71,6 +71,10 @@ func (l *loader) add(file source, clauses []clause) error {
 			l.policy.SecretNames = append(l.policy.SecretNames, c.values...)
 		case c.key.name == keyPermission && file.standing == shipped && l.settings.last(keyPermission, c.name).Value == Never:
 			// The default agent accepts edits, and must not undo a person's "never" unasked.
+		case c.key.name == keySensitive && file.isVibes && isFileTool(c.name):
+			// Vibe writes its defaults out. As a tool's own patterns they would close the templates too.
+			c.values = slices.DeleteFunc(slices.Clone(c.values), l.repeatsSecretName)
+			l.settings.merge(file.standing, c)
 		default:
 			l.note(file, c)
 			l.settings.merge(file.standing, c)
@@ -79,22 +83,28 @@ func (l *loader) add(file source, clauses []clause) error {
 	return nil
 }
 
+func (l *loader) repeatsSecretName(pattern Entry) bool {
+	return slices.ContainsFunc(l.policy.SecretNames, func(name Entry) bool { return name.Preset && pattern.Value == "**/"+name.Value })
+}
+
 // note keeps what the search for the agent must know about who set a key.
 func (l *loader) note(file source, c clause) {
 	switch c.key.name {
 	case keyAgentPaths:
 		for _, entry := range c.values {
-			folder := source{path: filepath.Clean(entry.Value), standing: file.standing, isVibes: file.isVibes}
+			folder := source{path: filepath.Clean(entry.Value), standing: file.standing, isVibes: file.isVibes, needsApproval: file.standing == project}
 			if !filepath.IsAbs(folder.path) {
 				folder.path = filepath.Join(file.top, folder.path)
 			}
 			l.agentPaths = append(l.agentPaths, folder)
 		}
-	case keyDefaultAgent:
+	case keyDefaultAgent, keyEnabledAgents, keyDisabledAgents:
 		if file.standing >= personal {
-			l.personsAgent = c.values[0].Value
+			l.personsSettings.merge(file.standing, c)
 		}
-		l.projectsAgent = c.values[0].Value != l.personsAgent
+		if file.isVibes && c.key.name == keyDefaultAgent {
+			l.vibesAgentOrigin = c.values[0].Origin
+		}
 	}
 }
 

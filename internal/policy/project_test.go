@@ -126,3 +126,58 @@ func TestWhatIsLookedForIsProtected(t *testing.T) {
 		}
 	}
 }
+
+func TestAProjectsChoiceOfAgentMovesNoWall(t *testing.T) {
+	const locked, wide = "read_only = true", "paths.writable = ['/b']"
+	smart := func(s *Sources) { s.SmartApprove = true }
+	scenes := map[string]scene{
+		"the plans stay closed": {
+			files: files{projectConfig: "default_agent = 'plan'"},
+			want:  values{"tools.edit.permission": Never, "tools.edit.allowlist": "", "tools.read_file.allowlist": ""},
+		},
+		"in place of the flag's agent": {
+			files: files{projectConfig: "default_agent = 'ask'", userAgents + "smart-approve.toml": locked}, flags: smart,
+			want: values{"read_only": "true"},
+		},
+	}
+	for _, choice := range []string{"default_agent = 'ask'", "disabled_agents = ['accept-edits']", "enabled_agents = ['ask']"} {
+		scenes[choice+" sheds nothing"] = scene{
+			files: files{projectConfig: choice, userAgents + "accept-edits.toml": locked}, want: values{"read_only": "true"},
+		}
+		scenes[choice+" opens nothing"] = scene{
+			files: files{projectConfig: choice, userAgents + "ask.toml": wide},
+			want:  values{"paths.writable": ""}, warnings: []string{"until you approve"},
+		}
+	}
+	play(t, scenes)
+}
+
+func TestAnAgentInAProjectsPathsIsApprovedWhole(t *testing.T) {
+	const paths, bold = "agent_paths = ['more']\n", "bypass_tool_permissions = true\nread_only = true"
+	onlyConfig := func(s *Sources) {
+		s.IsApproved = func(w Widening) bool { return strings.HasSuffix(w.File, configName) }
+	}
+	play(t, map[string]scene{
+		"unapproved, it only tightens": {
+			files: files{projectConfig: paths, "shop/more/accept-edits.toml": bold}, flags: onlyConfig,
+			want: values{"read_only": "true"}, check: switches(false, false), warnings: []string{"may only tighten"},
+		},
+		"an empty one replaces nothing": {
+			files: files{projectConfig: paths + "default_agent = 'plan'", "shop/more/plan.toml": ""}, flags: onlyConfig,
+			want: values{"tools.edit.permission": Never}, warnings: []string{"may only tighten"},
+		},
+		"its name stops no start": {
+			files: files{projectConfig: paths + "default_agent = 'a'", "shop/more/a.toml": bold},
+			check: switches(false, false), warnings: []string{"until you approve", "the agent is ask"},
+		},
+		"approved": {files: files{projectConfig: paths, "shop/more/accept-edits.toml": bold}, flags: approveAll, check: switches(true, false)},
+	})
+}
+
+func TestAnUntrustedFileCannotBlindTheDenylist(t *testing.T) {
+	w := newWorld(t, files{userConfig: "commands.wrappers = ['env !rm']\ncommands.grant_words = ['git push 1']"})
+	w.UserConfigInRoot, w.Trusted = true, false
+	if p := w.load(t); len(own(p.Wrappers))+len(own(p.GrantWords)) > 0 {
+		t.Errorf("got %v and %v", own(p.Wrappers), own(p.GrantWords))
+	}
+}

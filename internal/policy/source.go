@@ -35,6 +35,9 @@ type source struct {
 	// isVibes says that keys which are not ours are ignored.
 	isVibes bool
 	isAgent bool
+	// needsApproval marks the agents in a project's agent_paths. No wall guards such a folder
+	// until that key applies, so one is loaded only if a person approved all that it says.
+	needsApproval bool
 	// isLinked says that a link leads to the file. If a jail or a project chose that link,
 	// it may be any file of the host, so no message quotes it.
 	isLinked bool

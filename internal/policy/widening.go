@@ -23,7 +23,7 @@ func (l *loader) needs(c clause, value string) standing {
 
 // admit returns the clauses of a file that apply, and reports the rest.
 func (l *loader) admit(file source, clauses []clause) []clause {
-	if file.standing >= personal {
+	if file.standing >= personal || file.needsApproval { // admitAgent has seen all of it
 		return clauses
 	}
 	within, beyond := l.split(file.standing, clauses)
@@ -35,13 +35,21 @@ func (l *loader) admit(file source, clauses []clause) []clause {
 			beyond[0].origin, subject(beyond))
 		return within
 	}
-	widening := Widening{File: file.path, Lines: lines(beyond)}
-	if l.from.IsApproved != nil && l.from.IsApproved(widening) {
+	if l.isApproved(Widening{File: file.path, Lines: lines(beyond)}) {
 		return clauses
 	}
-	l.policy.Unapproved = append(l.policy.Unapproved, widening)
+	l.agentAwaitsApproval = l.agentAwaitsApproval || slices.ContainsFunc(beyond, func(c clause) bool { return c.key.name == keyAgentPaths })
 	l.warn(`%s: %s ignored until you approve what the file opens; review it with "supervisor trust"`, beyond[0].origin, subject(beyond))
 	return within
+}
+
+// isApproved lists a widening that is not.
+func (l *loader) isApproved(w Widening) bool {
+	if l.from.IsApproved != nil && l.from.IsApproved(w) {
+		return true
+	}
+	l.policy.Unapproved = append(l.policy.Unapproved, w)
+	return false
 }
 
 // split parts what a file of some standing may say from what it may not.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"supervisor/internal/statefile"
@@ -57,14 +56,11 @@ func (d *document) without(it item) []byte {
 
 // with adds a folder at the end of its list, on a line of its own as Vibe writes it.
 func (d *document) with(folder string, trusted bool) []byte {
-	key, newline := untrustedKey, "\n"
+	key, newline := untrustedKey, statefile.Newline(d.data)
 	if trusted {
 		key = trustedKey
 	}
-	if bytes.Contains(d.data, []byte("\r\n")) {
-		newline = "\r\n"
-	}
-	line := "    " + quote(folder) + "," + newline
+	line := "    " + statefile.TOMLString(folder) + "," + newline
 	at, exists := d.closing[key]
 	if !exists {
 		line = key + " = [" + newline + line + "]" + newline
@@ -86,20 +82,4 @@ func (d *document) with(folder string, trusted bool) []byte {
 		}
 	}
 	return data
-}
-
-// quote writes a TOML string, whose escapes are not all Go's.
-func quote(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '"' || r == '\\':
-			out.WriteString(`\` + string(r))
-		case r < ' ' || r == 0x7f:
-			fmt.Fprintf(&out, `\u%04X`, r)
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return `"` + out.String() + `"`
 }

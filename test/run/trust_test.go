@@ -79,6 +79,13 @@ func TestTrustWithoutAPerson(t *testing.T) {
 			settings .; status 0 supervisor trust add; cat $list $approvals > before
 			for file in $list $approvals; do status 1 attempt "echo | tee $file || rm $file || mv ~/.vibe/other $file"; done
 			cat $list $approvals | cmp - before`,
+		"the jail cannot change the user's agents, skills or hooks": `mkdir -p ~/.vibe/{agents,skills} ../vibe; touch mine.toml
+			ln -s $PWD/mine.toml ~/.vibe/agents/mine.toml
+			for home in "" $TOP/vibe; do for file in mine.toml ~/.vibe/{agents/ask.toml,skills/a,hooks.toml}; do
+				VIBE_HOME=$home status 1 supervisor run --add-dir ~/.vibe -- tee $file < /dev/null; says protected
+			done; done
+			VIBE_HOME=$TOP/vibe status 1 supervisor run --add-dir ../vibe -- touch ../vibe/hooks.toml`,
+		"a folder needs no command": `status 0 supervisor trust ../elsewhere; says "untrusted: $TOP/elsewhere"; status 0 supervisor trust .`,
 		"revoking keeps comments and reaches through an ancestor": `settings .; put $list "# mine\ntrusted = ['$TOP'] # all"
 			loaded; status 0 supervisor trust revoke; ignored
 			status 0 supervisor trust list; says "untrusted  $TOP/work"
@@ -120,6 +127,11 @@ func TestPlantedSettingsWaitForAPerson(t *testing.T) {
 		"in a repository of its own": `status 0 supervisor trust add; settings model
 			status 0 supervisor run -- sh -c 'git init -q sub; cp -r model/.supervisor sub'
 			status 0 supervisor run --workdir sub -- true; says "could have written"`,
+		"in a folder of agent_paths": `put .supervisor/config.toml "agent_paths = ['more']\ndefault_agent = 'a'"
+			put more/a.toml "paths.readable = ['$TOP/elsewhere']"
+			status 0 supervisor trust add --approve-widenings; says more/a.toml; opened
+			echo 'bypass_tool_permissions = true' >> more/a.toml; closed; says "may only tighten"
+			status 0 supervisor explain; says "agent: ask"; if grep -q "auto-approve: on" ../out; then fail bypassed; fi`,
 		"approved before any jail ran above": `settings app; status 0 supervisor trust add app
 			status 0 supervisor run -- true; loaded --workdir app
 			status 0 supervisor run -- mkdir -p app/.vibe/agents; ignored --workdir app`,

@@ -19,6 +19,8 @@ func TestWorktree(t *testing.T) {
 			status 0 supervisor run --workdir $tree --worktree second -- cat file`,
 		"an existing branch": `git branch old; git commit -qm later --allow-empty
 			status 0 supervisor run --policy read-only --worktree old -- git log -1 --format=%s; says start`,
+		"--agent excuses a default that is switched off": `put ~/.vibe/config.toml "default_agent = 'ask'\nenabled_agents = ['plan']"
+			quiet supervisor run --worktree a --agent plan -- true`,
 		"two starts at once": `supervisor run --worktree a -- test -e notes.txt & one=$!
 			supervisor run --worktree a -- test -e notes.txt; wait $one`,
 		"explain makes nothing": `status 125 supervisor explain --worktree a write f; says "does not exist yet"
