@@ -183,6 +183,16 @@ func TestADroppedQuestionDoesNotHoldUpItsEqual(t *testing.T) {
 	}
 }
 
+func TestACallThatHasEndedLeavesNoQuestion(t *testing.T) {
+	d := NewDesk(Config{Folder: t.TempDir()})
+	defer d.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if got := d.Ask(ctx, about("k", read("/a"))); got.Answer != No || got.Waiting || len(d.state().Waiting) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWithNoWayToAPerson(t *testing.T) {
 	if got := NewDesk(Config{}).Ask(t.Context(), about("k", read("/a"))); got.Answer != No || got.Waiting || !strings.Contains(got.Notice, "HOME") {
 		t.Errorf("got %+v", got)

@@ -40,6 +40,9 @@ func (q *Question) Text() string {
 	shown := min(len(q.Needs), maxNeeds)
 	for _, need := range q.Needs[:shown] {
 		out.WriteString("\n  - " + Describe(need.Grant))
+		if kind := need.Grant.Kind; kind == policy.GrantTool || kind == policy.GrantPrefix {
+			out.WriteString(" (with once, only the call above)")
+		}
 		writeReason(&out, need.Reason)
 	}
 	if unshown := q.Needs[shown:]; len(unshown) > 0 {

@@ -19,7 +19,7 @@ Note: the classifier failed
 A yes lets:
   - bash read /etc/x
     asked because it is outside
-  - bash run any command that starts with "git push"`
+  - bash run any command that starts with "git push" (with once, only the call above)`
 	if got := q.Text(); got != want {
 		t.Errorf("got\n%s", got)
 	}
