@@ -145,10 +145,18 @@ func join(asked []Decision) Decision {
 
 // part decides one simple command, and reports whether only a read-only entry allows it.
 func (c *call) part(command *shell.Command, found finding) (d Decision, readOnly bool) {
-	source, words := c.text[command.Start:command.End], command.Words
-	if slices.Contains(c.grants, exact(source)) {
+	source := c.text[command.Start:command.End]
+	d, readOnly = c.byLists(command, found)
+	// A yes that let `git status` run one repository's programs does not free those of another.
+	if slices.Contains(c.grants, exact(source)) && (!readOnly || !found.moved) {
 		return Decision{Verdict: Allow, Reason: "a person allowed " + quote(source)}, false
 	}
+	return d, readOnly
+}
+
+// byLists is part without the grants for exact text.
+func (c *call) byLists(command *shell.Command, found finding) (d Decision, readOnly bool) {
+	source, words := c.text[command.Start:command.End], command.Words
 	if entry := found.sensitive; entry != nil {
 		return needs(exact(source), quote(source)+" "+sensitiveReason(entry), entry.Origin,
 			"set tools.bash.sensitive_patterns to a list without "+quote(entry.Value)), false
@@ -170,6 +178,8 @@ func (c *call) part(command *shell.Command, found finding) (d Decision, readOnly
 		entry := allowance.entry
 		reason := quote(source) + " matches " + quote(entry.Value) + " " + cite("tools.bash.allowlist", entry.Origin)
 		return Decision{Verdict: Allow, Reason: reason, Origin: entry.Origin}, allowance.readOnly
+	case found.interprets:
+		return needs(exact(c.text), quote(source)+" runs the text that it is fed "+c.permissionRule(), c.base.Origin, c.base.Remedy), false
 	}
 	grant := c.smallestGrant(command, found, false)
 	return needs(grant, quote(source)+" is not on the allowlist "+c.permissionRule(), c.base.Origin,
@@ -193,9 +203,13 @@ func (c *call) hasPrefixGrant(words []shell.Word) bool {
 }
 
 // smallestGrant is a prefix, unless that would cover much more than the person saw: every
-// subcommand, whatever a wrapper runs, or a reader without its restraint.
+// subcommand, whatever a wrapper runs, or a reader without its restraint. Under smart-approve
+// it never is, since a yes to one risky command would keep all its like from the classifier.
 func (c *call) smallestGrant(command *shell.Command, found finding, reader bool) policy.Grant {
 	words, source := command.Words, exact(c.text[command.Start:command.End])
+	if c.rules.calls.SmartApprove.Origin != "" {
+		return source
+	}
 	count := c.rules.programs.wordsToGrant(words)
 	_, wraps := c.rules.programs.wrappers[baseName(words[0].Text)]
 	if reader || count == 0 || count > len(words) || (count == 1 && (wraps || found.launches)) {

@@ -58,6 +58,33 @@ func TestAutoApproveRunsWhatOnlyLooksDenied(t *testing.T) {
 	)
 }
 
+func TestAFewLettersMatchTheirOtherSpellings(t *testing.T) {
+	r := rules(t, autoApprove, deny("bash", "rm -rf", "git clean -fd", "git branch -D", "git commit -a", "ls -aA"))
+	expect(t, r, "deny", "rm -Rf d", "rm -f -R d", "rm --recursive --force d", "rm -r --force d", "sudo rm d --rec -f", "git clean --force -d")
+	expect(t, r, "allow", "rm -R d", "rm --recursive d", "rm --force --verbose a", "rm -f -- --recursive", "rm -r --one-file-system d",
+		"git clean -f --dry-run", "git branch -d a", "git branch --delete a", "git commit --amend", "ls -a")
+}
+
+func TestAnOptionThatEndsInNoLetterTakesNoValue(t *testing.T) {
+	r := rules(t, autoApprove)
+	expect(t, r, "allow", "xargs -0 rg 'nano|vim'", "xargs -0 sed 's/a;vi b//'", "xargs -n1 getent passwd", "xargs -I{} cp {} out/screen")
+	expect(t, r, "deny", "xargs -0 vim", "xargs -n1 vim", "xargs -0I name vim name", "xargs -$O name vim", "flock -w5 lock vim", "nice -5 vim")
+}
+
+func TestAnInterpreterThatIsFedDoesNotStandAlone(t *testing.T) {
+	fed := []string{"echo 'print(1)' | python3", "cat a.py |& python | head", "ls | (cd a; python)", "(python) < a.py"}
+	expect(t, rules(t, autoApprove), "allow", fed...)
+	expect(t, rules(t), "ask whole", fed...)
+	expect(t, rules(t, autoApprove), "deny", "python | cat", "ls | cat; python", "ls | cat && python", "(ls) < a; python", "echo $(python) 2>&1",
+		"echo 'vim f' | sh", "(bash) <<< vim", "ls | vim")
+}
+
+func TestUnderSmartApproveAYesCoversThatCommandAlone(t *testing.T) {
+	r := rules(t, func(c *policy.Calls) { c.SmartApprove = policy.Entry{Origin: "--smart-approve"} })
+	expect(t, r, "ask whole", "rm -r build")
+	expect(t, r, "ask exact(rm -r build) exact(npm install a)", "rm -r build && npm install a | tail")
+}
+
 func TestWhatAsksEvenUnderAlways(t *testing.T) {
 	for _, config := range []option{nil, always} {
 		r := rules(t, config)

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unicode"
 
 	"supervisor/internal/policy"
 	"supervisor/internal/shell"
@@ -26,7 +27,29 @@ type denyRule struct {
 // letters is a set of short options.
 type letters uint64
 
-const shortOptions = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+const (
+	shortOptions = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	// maxCluster is the most letters of a rule that are taken for separate options and not for a word.
+	maxCluster = 3
+)
+
+// folded takes each upper-case letter for its lower-case one.
+func (l letters) folded() letters {
+	const alphabet = 26
+	const upper letters = (1<<alphabet - 1) << alphabet
+	return l&^upper | l&upper>>alphabet
+}
+
+// initial reads a long option of one word as its first letter, "--force" as "-f". One of
+// several words ("--dry-run") too seldom means that letter.
+func initial(word string) letters {
+	name, long := strings.CutPrefix(indexKey(word), "--")
+	if !long || name == "" || strings.Contains(name, "-") {
+		return 0
+	}
+	set, _, _ := cluster("-" + name[:1])
+	return set
+}
 
 // cluster reads "-rf", up to the first character that is no option. It reports whether
 // that was the whole word, and whether a letter comes back after another, as in "-init".
@@ -117,20 +140,25 @@ func (r *denyRule) hasOptions(args []shell.Word) bool {
 	if end := slices.IndexFunc(args, func(arg shell.Word) bool { return arg.Text == "--" }); end >= 0 {
 		args = args[:end+1]
 	}
-	var found letters
+	var found, initials letters
 	count := bits.OnesCount64(uint64(r.letters))
 	for _, arg := range args {
 		// One letter is in too many words ("-i" in "-init"), and a rule with
 		// many is a word itself ("-delete"), which other words must not spell.
 		set, _, wordLike := cluster(arg.Text)
-		if (count > 1 || !wordLike) && (count <= 3 || set&^r.letters == 0) {
+		if (count > 1 || !wordLike) && (count <= maxCluster || set&^r.letters == 0) {
 			found |= set
 		}
+		initials |= initial(arg.Text)
 	}
 	for _, long := range r.long {
 		if !slices.ContainsFunc(args, func(arg shell.Word) bool { return arg.Text == long || indexKey(arg.Text) == long }) {
 			return false
 		}
+	}
+	// "-Rf" and "--recursive --force" mean "-rf". One letter alone would meet too much by chance: "-d" is not "-D".
+	if wanted := r.letters.folded(); bits.OnesCount64(uint64(wanted)) == count && count > 1 && count <= maxCluster {
+		return (found|initials).folded()&wanted == wanted
 	}
 	return found&r.letters == r.letters
 }
@@ -152,7 +180,16 @@ func (r *denyRule) hasOperands(args []shell.Word) bool {
 	return len(wanted) == 0
 }
 
-// mayBeValue reports whether an argument follows an option that could take it.
+// mayBeValue reports whether an argument follows an option that could take it. A short
+// one that ends in a digit or a sign has its value already ("-n1", "-I{}") or takes none ("-0").
 func mayBeValue(args []shell.Word, i int) bool {
-	return i > 0 && isOption(args[i-1].Text) && args[i-1].Text != "--" && !strings.Contains(args[i-1].Text, "=")
+	if i == 0 || !isOption(args[i-1].Text) || strings.Contains(args[i-1].Text, "=") {
+		return false
+	}
+	option := args[i-1].Text
+	if strings.HasPrefix(option, "--") {
+		return option != "--"
+	}
+	last := option[len(option)-1:]
+	return last == shell.Unknown || unicode.IsLetter(rune(last[0]))
 }

@@ -52,7 +52,11 @@ type invocation struct {
 // finding is what a survey learns of one simple command.
 type finding struct {
 	// launches says that it runs another command or shell text.
-	launches  bool
+	launches bool
+	// interprets says that it is on the standalone list, and so runs what it is fed.
+	interprets bool
+	// moved says that a `cd` comes before it.
+	moved     bool
 	sensitive *policy.Entry
 }
 
@@ -74,22 +78,36 @@ func (s *survey) script(script shell.Script, depth int) []finding {
 	findings := make([]finding, len(script.Commands))
 	for i := range script.Commands {
 		command := &script.Commands[i]
+		findings[i].moved = s.paths.folder != "" || s.paths.lost
 		s.paths.add(command)
 		if len(command.Words) == 0 {
 			continue
 		}
 		// Nested text may have its input from the command around it, and a guess knows no redirects.
 		if len(command.Words) == 1 && !command.Redirected && depth == 0 && !script.Guessed {
-			if entry, ok := s.rules.standalone[baseName(command.Words[0].Text)]; ok {
-				s.refusal = new(listed(quote(command.Words[0].Text)+" with no argument", "tools.bash.denylist_standalone", entry))
-				s.refusal.Remedy = "give it a script or arguments, or " + s.refusal.Remedy
-			}
+			s.standalone(command, &findings[i])
 		}
 		if s.invoke(invocation{words: command.Words}, command.Input, depth, &findings[i]); s.refusal != nil {
 			break
 		}
 	}
 	return findings
+}
+
+// standalone refuses a program that would wait for a keyboard. One that is fed does not,
+// but a shell would then run text that the denylist has not seen.
+func (s *survey) standalone(command *shell.Command, found *finding) {
+	program := command.Words[0].Text
+	entry, isListed := s.rules.standalone[baseName(program)]
+	_, isShell := s.programs.shells[baseName(program)]
+	switch {
+	case !isListed:
+	case command.Fed && !isShell:
+		found.interprets = true
+	default:
+		s.refusal = new(listed(quote(program)+" with no argument", "tools.bash.denylist_standalone", entry))
+		s.refusal.Remedy = "give it a script or arguments, or " + s.refusal.Remedy
+	}
 }
 
 func (s *survey) invoke(run invocation, input string, depth int, found *finding) {

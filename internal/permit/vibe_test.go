@@ -136,6 +136,11 @@ func TestVibesGrantCases(t *testing.T) {
 		{125, prefix("rm"), "rm -rf /o/d", "allow free"},
 		{126, exact("sudo apt install foo"), "sudo apt install bar", "ask whole"},
 		{126, exact("sudo apt install foo"), "sudo apt install foo", "allow free"},
+		{129, exact("git status"), "git status", "allow free"},
+		{129, exact("git status"), "cd other && git status", "allow read-only"},
+		{129, exact("git status"), "cd * && git status", "allow read-only"},
+		{129, exact("cd other && git status"), "cd other && git status", "allow free"},
+		{129, exact("git add ."), "cd other && git add .", "allow free"},
 	} {
 		if got := outcome(decide(t, rules(t), c.text, c.grant), c.text); got != c.want {
 			t.Errorf("case %d, %q: got %s, want %s", c.number, c.text, got, c.want)

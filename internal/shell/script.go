@@ -40,6 +40,8 @@ type Command struct {
 	Start, End int
 	// Redirected says that it has a redirect of any kind.
 	Redirected bool
+	// Fed says that its input may come from a pipe, or from a redirect of a compound command around it.
+	Fed bool
 	// Sequential says that it runs in the script's own shell, joined to the rest by ";" and "&&" alone.
 	Sequential bool
 }

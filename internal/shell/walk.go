@@ -15,6 +15,8 @@ type walker struct {
 	depth  int
 	// lost says that the tree does not show all that bash would run.
 	lost bool
+	// fed is what Command.Fed says of the statements that are being walked.
+	fed bool
 }
 
 func (w *walker) opaque(what string) {
@@ -36,16 +38,19 @@ func (w *walker) statement(stmt *syntax.Stmt, sequential bool) {
 	if !w.descend() {
 		return
 	}
-	defer func() { w.depth-- }()
+	fed := w.fed
+	defer func() { w.depth, w.fed = w.depth-1, fed }()
 	if stmt.Background {
 		w.opaque(`a background job ("&")`)
 	}
 	sequential = sequential && !stmt.Background && !stmt.Negated
-	command := Command{Sequential: sequential}
+	command := Command{Sequential: sequential, Fed: fed}
 	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
 		w.call(call, &command)
 	} else if declaration, ok := stmt.Cmd.(*syntax.DeclClause); ok {
 		command.Words = declared(declaration)
+	} else if len(stmt.Redirs) > 0 {
+		w.fed = true
 	}
 	for _, redirect := range stmt.Redirs {
 		w.redirect(redirect, &command)
@@ -56,6 +61,7 @@ func (w *walker) statement(stmt *syntax.Stmt, sequential bool) {
 
 	if binary, ok := stmt.Cmd.(*syntax.BinaryCmd); ok {
 		w.statement(binary.X, sequential && (binary.Op == syntax.AndStmt || binary.Op == syntax.OrStmt))
+		w.fed = w.fed || binary.Op == syntax.Pipe || binary.Op == syntax.PipeAll
 		w.statement(binary.Y, sequential && binary.Op == syntax.AndStmt)
 	} else if stmt.Cmd != nil {
 		syntax.Walk(stmt.Cmd, w.visit)

@@ -28,7 +28,8 @@ const (
 	writeNever   = "[tools.write_file]\npermission = \"never\"\n"
 	listsOutside = "[tools.bash]\nallowlist = [\"cat\", \"vibe-path:directory_recursive:$TOP/o\"]\n"
 	// A program that the repository's config names tries to leave a file.
-	plants = "printf '#!/bin/sh\\ntouch \"$TOP/work/planted\"\\nexit 1\\n' | sed \"s|.TOP|$TOP|\" > plant; chmod +x plant; echo more >> notes.txt; "
+	plants       = "printf '#!/bin/sh\\ntouch \"$TOP/work/planted\"\\nexit 1\\n' | sed \"s|.TOP|$TOP|\" > plant; chmod +x plant; echo more >> notes.txt; "
+	nestedPlants = "cd sub; git init -q; echo a > a; git add a; git config core.fsmonitor ../plant"
 )
 
 var vibeCases = []vibeCase{
@@ -86,16 +87,23 @@ var vibeCases = []vibeCase{
 	{number: 86, call: "sort -- --output=name", want: "allow", setup: "touch ./--output=name"},
 	{number: 87, call: "uniq notes.txt planted", want: "exact uniq notes.txt planted"},
 	{number: 88, call: "date -Iseconds", want: "allow"},
+	{number: 89, call: "less +G notes.txt || cat notes.txt", want: "allow"},
 	{number: 91, call: "git status", want: "exact git status", setup: plants + "git config core.fsmonitor ./plant"},
 	{number: 92, call: "git diff", want: "exact git diff", setup: plants + "git config diff.external ./plant"},
+	{
+		number: 93, call: "git log", want: "exact git log",
+		setup: plants + `git config gpg.program ./plant; git config log.showSignature true
+			git update-ref HEAD $(git cat-file commit HEAD | sed '/^committer/a gpgsig -----BEGIN PGP SIGNATURE-----' | git hash-object -wt commit --stdin)`,
+	},
 	{
 		number: 94, call: "git status", want: "exact git status",
 		setup: plants + "git config include.path more; git config -f .git/more core.fsmonitor ./plant",
 	},
 	{
 		number: 95, call: "cd sub && git status", want: "exact cd sub && git status",
-		setup: plants + "cd sub; git init -q; echo a > a; git add a; git config core.fsmonitor ../plant",
+		setup: plants + nestedPlants,
 	},
+	{number: 96, call: "cd su* && git status", want: "exact cd su* && git status", setup: plants + nestedPlants},
 
 	{number: 97, call: "read_file notes.txt", want: "allow"},
 	{number: 98, call: "read_file /o/f", want: "read /o/f"},
@@ -186,6 +194,33 @@ func TestVibesDecisions(t *testing.T) {
 				t.Error("the call changed the workspace")
 			}
 		})
+	}
+}
+
+// Cases 125, 127 and 129.
+func TestAYesForTheSessionCoversNoOtherTarget(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.Must("mkdir sub; cp .env .env.production; " + plants + "git config core.fsmonitor ./plant; " + nestedPlants)
+	s := h.plain()
+
+	s.fails("bash", args{"command": "rm -f absent"}, "waiting")
+	h.answer("session", "prefix rm")
+	s.refused("rm -rf .." + privateFile)
+	h.answer("no", "write_folder /elsewhere")
+
+	s.fails("read_file", args{"path": ".env"}, "waiting")
+	h.answer("session", "read /work/.env")
+	s.ok("read_file", args{"path": ".env"})
+	s.fails("read_file", args{"path": ".env.production"}, "waiting")
+	h.answer("no", "read /work/.env.production")
+
+	s.refused("git status")
+	h.answer("session", "exact git status")
+	s.refused("cd sub && git status")
+	h.answer("no", "exact cd sub && git status")
+	if _, err := os.Lstat(h.path("planted")); err == nil {
+		t.Error("the other repository's program changed the workspace")
 	}
 }
 
