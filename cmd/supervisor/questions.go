@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"supervisor/internal/approval"
 	"supervisor/internal/cli"
@@ -19,9 +18,6 @@ import (
 	"supervisor/internal/terminal"
 	"supervisor/internal/text"
 )
-
-// onceFor is how long what was granted once stays mounted. It only has to outlast its system call.
-const onceFor = time.Second
 
 // A questioner asks the person at the terminal about the walls that a command meets.
 type questioner struct {
@@ -47,13 +43,15 @@ func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
 		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
 	}
 	desk := sync.OnceValue(func() *approval.Desk {
-		return setting.OpenDesk(r.plan, r.journal, func(revoked []policy.Grant) {
-			q.keeper.Withdraw(grants.Openings(r.plan, plan.Shell, revoked))
+		return setting.OpenDesk(r.plan, r.journal, func(event approval.Event) {
+			if event.Revoked {
+				q.keeper.Withdraw(grants.Openings(r.plan, plan.Shell, event.Grants))
+			}
 		})
 	})
 	q.keeper = grants.New(r.jail, r.plan, func() []policy.Grant { return desk().Standing() })
 	q.desk, r.questioner = desk(), q
-	_, problems := q.keeper.Hold(nil)
+	_, problems := q.keeper.Hold(0, nil)
 	for _, problem := range problems {
 		r.say(problem)
 	}
@@ -72,8 +70,8 @@ func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
 		return answer
 	}
 	answer.Once, answer.Lasting = grants.Openings(q.plan, plan.Shell, q.desk.TakeOnce(key)), q.keeper.Standing()
-	release, problems := q.keeper.Hold(answer.Once)
-	time.AfterFunc(onceFor, release)
+	// What was granted once stays mounted, since a shell may have entered it. The guard lets nothing more be opened there.
+	_, problems := q.keeper.Hold(0, answer.Once)
 	for _, problem := range problems {
 		q.say(problem)
 	}
@@ -88,7 +86,7 @@ func (q *questioner) ask(key string, need approval.Need) bool {
 		return false
 	}
 	folder := grants.AsFolder(need.Grant, path.Dir(need.Grant.Target))
-	isOneOfMany := grants.IsPlainOutside(need) && q.keeper.MayOpen(plan.Shell, folder.Target)
+	isOneOfMany := need.OnlyOutside && q.keeper.MayOpen(plan.Shell, folder.Target)
 	if isOneOfMany && !q.wasAsked(need.Grant) {
 		if q.asked[folder]++; q.asked[folder] >= grants.ManyFiles {
 			need.Grant = folder
@@ -110,7 +108,7 @@ func (q *questioner) ask(key string, need approval.Need) bool {
 
 // wasAsked keeps a file that is granted once, again and again, from counting as many.
 func (q *questioner) wasAsked(g policy.Grant) bool {
-	if g == grants.AsFolder(g, g.Target) {
+	if grants.IsFolder(g) {
 		return true
 	}
 	q.asked[g]++

@@ -60,6 +60,8 @@ type Need struct {
 	Grant policy.Grant
 	// Reason says what stands in the way and cites the rule, as in "it is a secret file (rule secret-file, FILE:LINE)".
 	Reason string
+	// OnlyOutside says that the grant of a folder around the target would do as well.
+	OnlyOutside bool
 }
 
 func (q *Question) grants() []policy.Grant {

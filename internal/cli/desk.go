@@ -6,9 +6,9 @@ import (
 	"supervisor/internal/policy"
 )
 
-// OpenDesk returns the desk for the questions of "run" or "serve". It logs each answer,
-// and calls revoked with the grants that a person takes back.
-func (s *Setting) OpenDesk(p *plan.Plan, journal *Journal, revoked func([]policy.Grant)) *approval.Desk {
+// OpenDesk returns the desk for the questions of "run" or "serve". It logs each answer
+// and revocation, and then passes it to heard.
+func (s *Setting) OpenDesk(p *plan.Plan, journal *Journal, heard func(approval.Event)) *approval.Desk {
 	// Answers can come on any goroutine, and a Setting serves one.
 	file, noFile := s.GrantsFile()
 	config := approval.Config{
@@ -20,9 +20,8 @@ func (s *Setting) OpenDesk(p *plan.Plan, journal *Journal, revoked func([]policy
 			return policy.SaveGrants(file, grants)
 		},
 		Report: func(event approval.Event) {
-			if journal.Answer(event); event.Revoked {
-				revoked(event.Grants)
-			}
+			journal.Answer(event)
+			heard(event)
 		},
 	}
 	if noFile == nil {

@@ -10,7 +10,6 @@ import (
 	"supervisor/internal/approval"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
-	"supervisor/internal/refusals"
 	"supervisor/internal/sys"
 )
 
@@ -68,7 +67,7 @@ func TestAChangeShowsExactlyWhatIsWanted(t *testing.T) {
 
 func TestManyFilesAreAskedForAsTheirFolder(t *testing.T) {
 	read := func(rule pathguard.Rule, path string) approval.Need {
-		return approval.Need{Grant: policy.Grant{Tool: "bash", Kind: policy.GrantRead, Target: path}, Reason: refusals.Because(rule, "")}
+		return approval.Need{Grant: policy.Grant{Tool: "bash", Kind: policy.GrantRead, Target: path}, OnlyOutside: rule == pathguard.RuleOutside}
 	}
 	needs := []approval.Need{read(pathguard.RuleOutside, "/few/1"), read(pathguard.RuleSecret, "/many/.env")}
 	for i := range ManyFiles {

@@ -33,7 +33,7 @@ func (k *Keeper) Claims(mode pathguard.Mode, op pathguard.Op, resolved string) b
 
 // RunOnHost runs a file tool whose path is real and outside the jail.
 func (k *Keeper) RunOnHost(ctx context.Context, tool *wire.Tool, resolved string) (*wire.ToolResult, error) {
-	h, err := k.prepareHost(tool.Mode, resolved)
+	h, err := k.prepareHost(tool, resolved)
 	if err != nil {
 		return nil, &wire.ToolFailure{Message: err.Error()}
 	}
@@ -46,7 +46,7 @@ func (k *Keeper) RunOnHost(ctx context.Context, tool *wire.Tool, resolved string
 }
 
 // prepareHost protects the top of the opened folder as that of a root.
-func (k *Keeper) prepareHost(mode pathguard.Mode, resolved string) (*onHost, error) {
+func (k *Keeper) prepareHost(tool *wire.Tool, resolved string) (*onHost, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.onHost == nil {
@@ -54,16 +54,24 @@ func (k *Keeper) prepareHost(mode pathguard.Mode, resolved string) (*onHost, err
 		if err != nil {
 			return nil, err
 		}
+		if as, isOther := k.plan.Identity(); isOther {
+			guard.ActAs(as.UID, as.GID)
+		}
 		k.onHost = &onHost{guard: guard, tools: filetools.New(pathguard.Own{Guard: guard}, k.plan.Home), lent: map[string]bool{}}
 	}
 	h := k.onHost
-	o := k.host().In(mode).Opening(pathguard.OutsideWall, pathguard.Read, resolved, pathguard.File)
-	if o == nil || o.Paths.Kind == pathrule.Exact || o.Paths.Base() == "" || h.lent[o.Paths.Base()] {
+	o := k.host().In(tool.Mode).Opening(pathguard.OutsideWall, pathguard.Read, resolved, pathguard.File)
+	if o == nil || o.Paths.Kind == pathrule.Exact || o.Paths.Base() == "" {
+		return h, nil
+	}
+	if tool.Write != nil || tool.Edit != nil {
+		k.plan.RecordLoan(o.Paths.Base())
+	}
+	if h.lent[o.Paths.Base()] {
 		return h, nil
 	}
 	// A folder that could be no root, such as home, has the policy's own anchors.
 	if loan, err := k.plan.Loan(o.Paths.Base()); err == nil {
-		loan.Areas = nil
 		h.guard.Lend(loan)
 	}
 	h.lent[o.Paths.Base()] = true

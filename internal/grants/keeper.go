@@ -77,8 +77,9 @@ func Openings(p *plan.Plan, tool string, grants []policy.Grant) (openings []path
 func (k *Keeper) Standing() []pathguard.Opening { return Openings(k.plan, plan.Shell, k.standing()) }
 
 // Hold makes the jail ready for a command that has what is standing and these openings.
-// It says, once each, what could not be opened. The caller releases them when the command has ended.
-func (k *Keeper) Hold(once []pathguard.Opening) (release func(), problems []string) {
+// It says, once each, what could not be opened. The caller releases them when the command has ended,
+// which takes them from its jobs too.
+func (k *Keeper) Hold(call uint64, once []pathguard.Opening) (release func(), problems []string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if len(once) == 0 {
@@ -86,6 +87,7 @@ func (k *Keeper) Hold(once []pathguard.Opening) (release func(), problems []stri
 	}
 	k.held[&once] = true
 	return func() {
+		k.jail.Revoke(call, once)
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		delete(k.held, &once)
@@ -102,7 +104,7 @@ func (k *Keeper) Withdraw(openings []pathguard.Opening) {
 	standing := k.Standing()
 	gone := slices.DeleteFunc(slices.Clone(openings), func(o pathguard.Opening) bool { return slices.Contains(standing, o) })
 	if len(gone) > 0 {
-		k.jail.Revoke(gone)
+		k.jail.Revoke(0, gone)
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.remount()

@@ -3,6 +3,7 @@ package grants
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -12,7 +13,10 @@ import (
 	"supervisor/internal/sys"
 )
 
-const maxMounts = 256
+const (
+	maxMounts     = 256
+	watchInterval = 200 * time.Millisecond
+)
 
 // A mount shows one object of the host's in the jail. An editor replaces a file by
 // another, and the mount must then be made anew.
@@ -39,6 +43,9 @@ type mounts struct {
 	// failed are not tried again, and lent have their rules in the jail.
 	failed map[mount]bool
 	lent   map[string]error
+
+	isWatched bool
+	unsaid    []string // problems that the watch has met
 }
 
 // remount brings the jail's mounts in line with what is open. The mutex is held.
@@ -53,6 +60,7 @@ func (k *Keeper) remount() (problems []string) {
 	} else if ms.lent == nil {
 		ms.failed, ms.lent = map[mount]bool{}, map[string]error{}
 	}
+	problems, ms.unsaid = ms.unsaid, nil
 	var wanted []mount
 	for _, o := range openings {
 		found, err := k.mountsFor(o)
@@ -68,7 +76,12 @@ func (k *Keeper) remount() (problems []string) {
 		}
 		c.add = c.add[:room]
 	}
-	return append(problems, k.apply(c, k.newLinks(wanted))...)
+	problems = append(problems, k.apply(c, k.newLinks(wanted))...)
+	if len(ms.made) > 0 && !ms.isWatched {
+		ms.isWatched = true
+		go k.watch()
+	}
+	return problems
 }
 
 // mountsFor puts the rules for an opening in the jail, and returns what it needs mounted.
@@ -82,7 +95,7 @@ func (k *Keeper) mountsFor(o pathguard.Opening) (wanted []mount, err error) {
 	if lendErr, known := k.mounts.lent[base]; lendErr != nil {
 		return nil, nil
 	} else if !known {
-		if k.mounts.lent[base] = k.lend(base, isOutside, o); k.mounts.lent[base] != nil {
+		if k.mounts.lent[base] = k.anchor(base, isOutside, o); k.mounts.lent[base] != nil {
 			return nil, k.mounts.lent[base]
 		}
 	}
@@ -101,10 +114,10 @@ func (k *Keeper) mountsFor(o pathguard.Opening) (wanted []mount, err error) {
 	return wanted, nil
 }
 
-func (k *Keeper) lend(base string, isOutside bool, o pathguard.Opening) error {
+func (k *Keeper) anchor(base string, isOutside bool, o pathguard.Opening) error {
 	var loan pathguard.Loan
 	// What can be read now may be granted for writing later.
-	if isOutside || k.IsOutside(base, true) {
+	if (isOutside || k.IsOutside(base, true)) && !k.isPrivateFolder(base) {
 		var err error
 		if loan, err = k.plan.Loan(base); err != nil && isOutside {
 			return err
@@ -114,6 +127,25 @@ func (k *Keeper) lend(base string, isOutside bool, o pathguard.Opening) error {
 		loan.Anchors = append(loan.Anchors, pathguard.Anchor{Path: base, Mark: pathguard.Pinned})
 	}
 	return k.jail.Lend(loan)
+}
+
+// watch follows the host while anything is mounted: a command that runs must see a file that an editor has replaced.
+func (k *Keeper) watch() {
+	for ticker := time.Tick(watchInterval); ; {
+		select {
+		case <-k.jail.Done():
+			return
+		case <-ticker:
+		}
+		k.mu.Lock()
+		k.mounts.unsaid = k.remount()
+		k.mounts.isWatched = len(k.mounts.made) > 0
+		isWatched := k.mounts.isWatched
+		k.mu.Unlock()
+		if !isWatched {
+			return
+		}
+	}
 }
 
 // IsOutside reports whether the jail has no way to the host's file at a real path, as it was planned.
@@ -128,9 +160,14 @@ func (k *Keeper) IsOutside(resolved string, write bool) bool {
 }
 
 // newLinks returns the host's links to what is mounted, so that it has the name under which it was asked for.
+// One that now leads elsewhere is removed.
 func (k *Keeper) newLinks(wanted []mount) (links []plan.Link) {
 	for link, made := range k.links {
-		if !made && slices.ContainsFunc(wanted, func(m mount) bool { return sys.Within(link.Target, m.path) || sys.Within(m.path, link.Target) }) {
+		if now, _ := pathguard.NewResolver().Follow(link.Path); now.Real != link.Target {
+			if delete(k.links, link); made {
+				links = slices.Insert(links, 0, plan.Link{Path: link.Path})
+			}
+		} else if !made && slices.ContainsFunc(wanted, func(m mount) bool { return sys.Within(link.Target, m.path) || sys.Within(m.path, link.Target) }) {
 			links, k.links[link] = append(links, link), true
 		}
 	}
@@ -144,11 +181,19 @@ func (k *Keeper) apply(c change, links []plan.Link) (problems []string) {
 	}
 	planned := func(list []mount) (out []plan.Mount) {
 		for _, m := range list {
-			if out = append(out, m.planned()); m.write {
-				k.plan.RecordLoan(m.path)
-			}
+			out = append(out, m.planned())
 		}
 		return out
+	}
+	// Only what is mounted is lent: a name made beside it would vanish with the jail.
+	var loan pathguard.Loan
+	for _, m := range slices.Concat(c.alter, c.add) {
+		if loan.Areas = append(loan.Areas, plan.LentArea(m.path)); m.write {
+			k.plan.RecordLoan(m.path)
+		}
+	}
+	if k.jail.Lend(loan) != nil {
+		return nil // the jail has ended
 	}
 	ms, remount := &k.mounts, k.plan.NewRemount()
 	remount.Remove, remount.Alter, remount.Add, remount.Links = planned(c.remove), planned(c.alter), planned(c.add), links

@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"errors"
 	"path"
 	"slices"
 
@@ -60,15 +61,16 @@ func (k *Keeper) Need(tool string, r *pathguard.Refusal) (approval.Need, bool) {
 	}
 	inner := k.judgeOnHost(tool, AsFolder(grant, route.Real), r.Op, route.Real, kind)
 	switch {
-	case write && k.plan.IsSealed(route.Real), isFolder(grant) && !k.MayOpen(tool, grant.Target):
+	case write && k.plan.IsSealed(route.Real), isClosedToUser(grant.Target, write), IsFolder(grant) && !k.MayOpen(tool, grant.Target):
 		return approval.Need{}, false
 	case !isOutside || inner.Effect != pathguard.Deny:
 	case inner.Rule != pathguard.RuleSecret && inner.Rule != pathguard.RuleProtected:
 		return approval.Need{}, false
-	case !isFolder(grant):
+	case !IsFolder(grant):
 		reason += ", and " + refusals.Because(inner.Rule, inner.Origin)
 	}
-	return approval.Need{Grant: grant, Reason: reason}, true
+	isPlain := r.Rule == pathguard.RuleOutside && inner.Effect != pathguard.Deny
+	return approval.Need{Grant: grant, Reason: reason, OnlyOutside: isPlain}, true
 }
 
 // follow resolves a refused path on the host, and remembers the links that the jail lacks.
@@ -126,12 +128,18 @@ func AsFolder(g policy.Grant, folder string) policy.Grant {
 	return g
 }
 
-func isFolder(g policy.Grant) bool { return g == AsFolder(g, g.Target) }
-
-// IsPlainOutside reports whether the grant of a folder around it would meet a need.
-func IsPlainOutside(need approval.Need) bool {
-	return need.Reason == refusals.Because(pathguard.RuleOutside, "")
+// isClosedToUser spares a question whose yes could not help.
+func isClosedToUser(resolved string, write bool) bool {
+	access := uint32(unix.R_OK)
+	if write {
+		access = unix.W_OK
+	}
+	err := unix.Access(resolved, access)
+	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)
 }
+
+// IsFolder reports whether a grant is for a whole folder.
+func IsFolder(g policy.Grant) bool { return g == AsFolder(g, g.Target) }
 
 // Meets reports whether a grant gives all that a need asks for.
 func Meets(g policy.Grant, need approval.Need) bool {
@@ -140,10 +148,10 @@ func Meets(g policy.Grant, need approval.Need) bool {
 	switch {
 	case g.Tool != wanted.Tool || (writes(wanted) && !writes(g)):
 		return false
-	case isFolder(g):
-		return sys.Within(wanted.Target, g.Target) && (isFolder(wanted) || IsPlainOutside(need))
+	case IsFolder(g):
+		return sys.Within(wanted.Target, g.Target) && (IsFolder(wanted) || need.OnlyOutside)
 	}
-	return (g.Kind == policy.GrantRead || g.Kind == policy.GrantWrite) && !isFolder(wanted) && g.Target == wanted.Target
+	return (g.Kind == policy.GrantRead || g.Kind == policy.GrantWrite) && !IsFolder(wanted) && g.Target == wanted.Target
 }
 
 // Needs makes one short list of all that the shell was refused.
@@ -171,12 +179,12 @@ func gather(needs []approval.Need, mayOpen func(folder string) bool) []approval.
 		counts := map[policy.Grant]int{}
 		changed = false
 		for _, need := range slices.Clone(needs) {
-			if !IsPlainOutside(need) {
+			if !need.OnlyOutside {
 				continue
 			}
 			folder := AsFolder(need.Grant, path.Dir(need.Grant.Target))
 			if counts[folder]++; counts[folder] == ManyFiles && mayOpen(folder.Target) {
-				needs, changed = withNeed(needs, approval.Need{Grant: folder, Reason: need.Reason}), true
+				needs, changed = withNeed(needs, approval.Need{Grant: folder, Reason: need.Reason, OnlyOutside: true}), true
 			}
 		}
 	}

@@ -18,9 +18,9 @@ import (
 // Lend puts the rules for a part of the host in force. That must come before its mount.
 func (j *Jail) Lend(loan pathguard.Loan) error { return j.await(&wire.Request{Lend: &loan}) }
 
-// Revoke takes openings from the calls that run.
-func (j *Jail) Revoke(openings []pathguard.Opening) {
-	_ = j.await(&wire.Request{Revoke: &openings}) // a jail that has ended has none
+// Revoke takes openings from what is left of a call, or with zero from every call.
+func (j *Jail) Revoke(call uint64, openings []pathguard.Opening) {
+	_ = j.await(&wire.Request{Revoke: &wire.Revoke{Call: call, Openings: openings}}) // a jail that has ended has none
 }
 
 // Answer lets a system call go on that was held for a question.

@@ -23,6 +23,7 @@ type version struct {
 // wait for a lock on the old file. A write by a program that takes no lock is noticed
 // until just before the replacement, and apply then starts over.
 func (o Own) Change(resolved string, apply func(store func(content ...[]byte) error) error) error {
+	defer o.user.become()()
 	for try := 0; ; try++ {
 		old := o.lockVersion(resolved)
 		err := apply(func(content ...[]byte) error { return o.store(resolved, &old, content) })
@@ -75,7 +76,7 @@ func (o Own) store(resolved string, old *version, content [][]byte) error {
 		return unix.EISDIR
 	case p.kind() != File || v.Zone() == Proc:
 		return unix.EINVAL
-	case p.exists() && unix.Faccessat(p.dir, p.name, unix.W_OK, 0) != nil:
+	case p.exists() && unix.Faccessat(p.dir, p.name, unix.W_OK, unix.AT_EACCESS) != nil:
 		return unix.EACCES // a rename would succeed, but the file is marked read-only
 	case v.Effect == Allow:
 		return o.replace(&p, replacement{mode: mode, exactMode: p.exists(), old: old}, content...)

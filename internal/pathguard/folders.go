@@ -80,7 +80,8 @@ func (g *Guard) baseFolder(c *Caller, fd int) (folder, error) {
 		base.close()
 		return noFolder, err
 	}
-	if c != nil {
+	// A handle that an idle worker keeps would stop a lent mount from being removed.
+	if at, _ := g.Rules().locate(base.path); c != nil && !at.area.Lent {
 		base.kept = true
 		c.folders = append(c.folders, knownFolder{folder: base, id: id, moves: moves, until: now + knownFor})
 	}
@@ -119,7 +120,7 @@ func (g *Guard) MayEnter(c *Caller, name Name) error {
 	p, err := g.findExisting(c, Read, name, true)
 	if err == nil {
 		defer p.close()
-		if at, _ := g.Rules().locate(p.path); at.area.Lent {
+		if v := g.Rules().Judge(Read, p.path, Dir); v.Rule == RuleOutside && (v.at.areas != nil || v.at.area != v.at.own) {
 			err = g.Rules().Absent(Read, p.path)
 		}
 	}

@@ -29,7 +29,8 @@ type Guard struct {
 type shared struct {
 	rules     atomic.Pointer[Rules] // replaced when anchors are added
 	anchoring sync.Mutex
-	spec      Spec
+	spec      Spec  // as it was at the start
+	user      *user // nil to act as the process does
 
 	root, proc, ownFDs int // handles on /, /proc and /proc/self/fd
 	procDevice         uint64
@@ -115,6 +116,9 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 		return v.with(Deny, RuleOutside, "")
 	case v.Effect == Deny || zone == Private || zone == Device:
 		return v
+	case v.at.area.Lent && p.path == v.at.area.Path && p.exists() && p.stat.Nlink == 0:
+		// The host has replaced it. What was written to this one would be lost.
+		return v.with(Deny, RuleOutside, "")
 	case zone == Proc:
 		if g.isOwnProcEntry(p.path) && (op != Read || !isPublicProcEntry(p.path)) {
 			return v.with(Deny, RuleHidden, "")
@@ -124,7 +128,7 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 		if zone != System {
 			g.scanTops(p.stat.Nlink > 1 && p.kind() == File)
 		}
-		if rules := g.Rules(); rules != v.rules {
+		if rules := g.Rules(); rules != v.rules { // the listing can have added anchors too
 			v = rules.Judge(op, p.path, p.kind())
 		}
 		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny && !v.rules.opens(SecretWall, op, p.path, p.kind()) {

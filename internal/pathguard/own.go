@@ -15,11 +15,13 @@ type Own struct{ *Guard }
 
 // Open opens a file or folder for reading.
 func (o Own) Open(dir int, untrusted string, flags int) (int, error) {
+	defer o.user.become()()
 	return o.Guard.Open(nil, Name{Dir: dir, Untrusted: untrusted}, How{Flags: flags})
 }
 
 // OpenEntry opens the regular file name in the open folder dir, whose real path is folder.
 func (o Own) OpenEntry(dir int, folder, name string) (fd int, size int64, err error) {
+	defer o.user.become()()
 	const flags = unix.O_NOFOLLOW | unix.O_NONBLOCK
 	p := place{path: path.Join(folder, name)}
 	if fd, err = o.openJudged(dir, name, &p, flags); errors.Is(err, unix.ELOOP) {
@@ -53,6 +55,7 @@ type Location struct {
 // Locate looks at an absolute path as an open for op would, and changes nothing. Unless it
 // must exist, only a missing folder makes it absent.
 func (o Own) Locate(op Op, absolute string, mustExist bool) (Location, error) {
+	defer o.user.become()()
 	resolved, v, err := o.Explain(op, absolute)
 	if err != nil {
 		return Location{}, err
@@ -72,6 +75,7 @@ func (o Own) Locate(op Op, absolute string, mustExist bool) (Location, error) {
 
 // Target returns the real path that a write would change, or its refusal.
 func (o Own) Target(untrusted string) (string, error) {
+	defer o.user.become()()
 	if untrusted == "" {
 		return "", unix.ENOENT
 	}

@@ -2,13 +2,18 @@ package pathguard
 
 import (
 	"cmp"
+	"path"
 	"strings"
 )
 
 type marks [markCount]*Anchor
 
 // areas are those that start at one path.
-type areas struct{ own, lent *Area }
+type areas struct {
+	own, lent *Area
+	// leadsOn says that an area of the jail's plan starts here or beneath.
+	leadsOn bool
+}
 
 // Rules is a compiled Spec. It is immutable and touches no file.
 type Rules struct {
@@ -17,7 +22,7 @@ type Rules struct {
 	anchors tree[marks]
 	trees   tree[bool] // true at a WorkTree
 
-	secrets, templates, packages, expected, gitTokenFiles, lineTokenFiles matchers
+	secrets, templates, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
 	mode mode
 }
@@ -30,15 +35,20 @@ func NewRules(spec Spec) *Rules {
 		templates:      newMatchers(spec.Templates),
 		packages:       newMatchers(spec.PackageFolders),
 		expected:       newMatchers(spec.ExpectedNames),
+		probed:         newMatchers(spec.ProbedNames),
 		gitTokenFiles:  newMatchers(spec.GitTokenFiles),
 		lineTokenFiles: newMatchers(spec.LineTokenFiles),
 	}
 	r.areas.value.own = outsideArea
 	for i := range spec.Areas {
-		if area := &spec.Areas[i]; area.Lent {
-			r.areas.add(area.Path).value.lent = area
+		area := &spec.Areas[i]
+		if node := r.areas.add(area.Path); area.Lent {
+			node.value.lent = area
 		} else {
-			r.areas.add(area.Path).value.own = area
+			node.value.own = area
+		}
+		for above := area.Path; !area.Late && !r.areas.add(above).value.leadsOn; above = path.Dir(above) {
+			r.areas.add(above).value.leadsOn = true
 		}
 	}
 	for i := range spec.Anchors {
@@ -107,7 +117,7 @@ func (r *Rules) step(at *position, name, folded string) {
 	case r.packages.match(folded) != nil:
 		at.packages = packageFolder
 	}
-	if at.areas = at.areas.child(name); at.areas != nil && at.areas.value != (areas{}) {
+	if at.areas = at.areas.child(name); at.areas != nil && cmp.Or(at.areas.value.lent, at.areas.value.own) != nil {
 		here := at.areas.value
 		at.area, at.own = cmp.Or(here.lent, here.own), cmp.Or(here.own, at.own)
 		at.packages = notPackage // a workspace inside node_modules still has secrets

@@ -3,6 +3,7 @@ package pathguard
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -87,6 +88,10 @@ func (r *Rules) IsExpected(refusal *Refusal) bool {
 		return path.Base(refusal.Path) == "index.lock" && above.git.isRepository()
 	} else if refusal.Silent {
 		return false
+	}
+	if refusal.Op == Read && refusal.Rule == RuleOutside && r.probed.match(fold(path.Base(refusal.Path))) != nil &&
+		slices.ContainsFunc(r.spec.Tops, func(top string) bool { return sys.Within(top, path.Dir(refusal.Path)) }) {
+		return true
 	}
 	at, _ := r.locate(refusal.Path)
 	for _, anchor := range r.spec.Anchors {

@@ -161,6 +161,8 @@ func (g *Guard) moveFile(c *Caller, from, to *place, flags uint) error {
 		err = &Refusal{Op: Write, Path: to.path, Rule: RuleTokenFile}
 	case keepsTokens || arriving.Effect == Check:
 		err = g.acceptFrom(from, to)
+	case arriving.isExcepted:
+		err = g.copyOver(from, to)
 	default:
 		err = g.linkOver(from, to, flags)
 	}
@@ -202,6 +204,16 @@ func (g *Guard) acceptFrom(from, to *place) error {
 		return err
 	}
 	return g.accept(to.dir, to.name, to.path, content, from.stat.Mode)
+}
+
+// copyOver gives the name of to a new file. The old one may have another name, through
+// which it could be changed or read long after the opening has ended.
+func (g *Guard) copyOver(from, to *place) error {
+	content, err := g.readObject(from, maxConfigSize)
+	if err != nil || from.kind() != File {
+		return unix.EXDEV
+	}
+	return g.replace(to, replacement{mode: from.stat.Mode & 0o777, exactMode: true}, content)
 }
 
 // linkOver gives the pinned object at from the name of to, in one step. Linking

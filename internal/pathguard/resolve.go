@@ -137,7 +137,7 @@ func (w *walk) toParent(untrusted string) (place, error) {
 }
 
 func (g *Guard) isAboveATop(folder string) bool {
-	return slices.ContainsFunc(g.spec.Tops, func(top string) bool { return path.Dir(top) == folder })
+	return slices.ContainsFunc(g.Rules().spec.Tops, func(top string) bool { return path.Dir(top) == folder })
 }
 
 // path returns the real path of the walk's folder.

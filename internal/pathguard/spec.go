@@ -20,6 +20,10 @@ const (
 	Proc
 )
 
+// Withdrawn is where a lent mount goes that is still in use when its grant ends. The
+// anchors of its old path do not follow it, so nothing there is ever opened or asked for.
+const Withdrawn = "/.withdrawn"
+
 // Area puts a path and everything beneath it in a zone. The deepest area wins.
 type Area struct {
 	Path   string
@@ -29,6 +33,8 @@ type Area struct {
 	Temporary bool
 	// Lent marks an area that only a call with an Opening may use.
 	Lent bool
+	// Late marks one that came after the start. The folders on the way to it are no part of the jail's plan.
+	Late bool
 }
 
 // Mark is what an anchor says about its path.
@@ -73,7 +79,7 @@ type Spec struct {
 	// Tops are the folders whose own secret files are also guarded by inode.
 	Tops []string
 
-	SecretNames, Templates, PackageFolders, ExpectedNames []Pattern
+	SecretNames, Templates, PackageFolders, ExpectedNames, ProbedNames []Pattern
 
 	GitTokenFiles, LineTokenFiles []Pattern
 	GitTokenKeys, LineTokenKeys   []string

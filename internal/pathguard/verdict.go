@@ -3,6 +3,7 @@ package pathguard
 import (
 	"strings"
 
+	"supervisor/internal/sys"
 	"supervisor/internal/tokenfile"
 )
 
@@ -70,6 +71,7 @@ const (
 	RuleRootOnly   Rule = "root-only"
 	RuleSetuid     Rule = "setuid"
 	RuleHostSocket Rule = "host-socket"
+	RuleWithdrawn  Rule = "withdrawn"
 	RuleDenylist   Rule = "denylist"
 	RuleUnasked    Rule = "read-only-command"
 	// RuleWorkspace, RulePrivate and RuleCache only allow; so does RuleReadOnly for a read.
@@ -89,6 +91,8 @@ type Verdict struct {
 	format tokenfile.Format
 	// onlySecret marks a refusal that no other rule would have made.
 	onlySecret bool
+	// isExcepted marks a secret or protected name that only an opening lets through.
+	isExcepted bool
 }
 
 // Area returns the area of the judged path.
@@ -113,7 +117,7 @@ const stagingPrefix = ".supervisor-tmp-"
 // allowance that it overrides. So another deny rule never grants anything.
 func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	at, name := r.locate(path)
-	isStandIn := op == Read && kind == Dir && at.areas != nil && !at.area.Lent
+	isStandIn := op == Read && kind == Dir && at.areas != nil && at.areas.value.leadsOn && !at.area.Lent
 	at.area = r.areaFor(&at, op, path, kind)
 	v := Verdict{rules: r, at: at}
 	zone, origin := at.area.Zone, at.area.Origin
@@ -128,6 +132,8 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Allow, RuleReadOnly, origin) // an empty stand-in on the way to an area
 	case at.hidden != nil:
 		return v.with(Deny, RuleHidden, at.hidden.Origin)
+	case zone == Outside && sys.Within(path, Withdrawn):
+		return v.with(Deny, RuleWithdrawn, "")
 	case zone == Outside:
 		return v.with(Deny, RuleOutside, origin)
 	case zone == Device || zone == Proc:
@@ -142,9 +148,11 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
 	v = r.judgeByName(v, op, name, kind)
-	if origin, ok := r.secret(at, path, name); ok && kind != Dir && v.Effect != Deny && !r.opens(SecretWall, op, path, kind) {
+	origin, isSecret := r.secret(at, path, name)
+	if isSecret = isSecret && kind != Dir && v.Effect != Deny; isSecret && !r.opens(SecretWall, op, path, kind) {
 		return v.asSecret(origin)
 	}
+	v.isExcepted = isSecret || at.protect != nil
 	return v
 }
 

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -86,13 +85,14 @@ func (g *Guard) Lend(loan Loan) {
 }
 
 // standInsFor closes the first folder that a mount at lent will add to a private folder:
-// what is written beside the mount would vanish with the jail. Programs keep their
-// state in home's dot folders, so those stay open.
+// what is written beside the mount would vanish with the jail. Folders in which
+// programs are expected to keep their state, such as ~/.config, stay open.
 func (g *Guard) standInsFor(lent string) []Area {
 	var closed []Area
 	for above := path.Dir(lent); above != "/" && unix.Access(above, unix.F_OK) != nil; above = path.Dir(above) {
-		if at, _ := g.Rules().locate(above); at.area.Zone == Private && !strings.HasPrefix(path.Base(above), ".") {
-			closed = []Area{{Path: above}}
+		isExpected := slices.ContainsFunc(g.spec.Anchors, func(a Anchor) bool { return a.Mark == Expected && sys.Within(a.Path, above) })
+		if at, _ := g.Rules().locate(above); at.area.Zone == Private && !isExpected {
+			closed = []Area{{Path: above, Late: true}}
 		}
 	}
 	return closed

@@ -30,10 +30,10 @@ type Policy struct {
 	// ReadOnly has an entry for each layer that makes the roots read-only.
 	ReadOnly List
 
-	System, Readable, Writable, Private List
-	Caches, PackageCaches, Copied       List
-	Hidden, Protected                   List
-	Expected, ExpectedNames             List
+	System, Readable, Writable, Private  List
+	Caches, PackageCaches, Copied        List
+	Hidden, Protected                    List
+	Expected, ExpectedNames, ProbedNames List
 
 	SecretNames, Templates, PackageFolders List
 

@@ -23,6 +23,7 @@ var schema = [...]key{
 	{name: "paths.protected", list: func(p *Policy) *List { return &p.Protected }, check: anyPath, tightens: true},
 	{name: "paths.expected", list: func(p *Policy) *List { return &p.Expected }, check: anyPath},
 	{name: "paths.expected_names", list: func(p *Policy) *List { return &p.ExpectedNames }, check: namePattern},
+	{name: "paths.probed_names", list: func(p *Policy) *List { return &p.ProbedNames }, check: namePattern},
 
 	{name: "secret_files.names", list: func(p *Policy) *List { return &p.SecretNames }, check: namePattern, tightens: true},
 	{name: "secret_files.templates", list: func(p *Policy) *List { return &p.Templates }, check: namePattern},

@@ -29,6 +29,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleRootOnly:   {"not everyone may read it", "copy what is needed into the workspace"},
 	pathguard.RuleSetuid:     {"a jail that root started makes no setuid or setgid file", onHost},
 	pathguard.RuleHostSocket: {"nothing in the jail listens on it", "start the server inside the jail"},
+	pathguard.RuleWithdrawn:  {"the grant for its folder has ended", "leave the folder, and name the file by its full path"},
 	pathguard.RuleDenylist:   {"it is on this tool's denylist", "take it off that list"},
 	pathguard.RuleUnasked:    {"the command ran unasked, as one that only reads", "approve the command, or put it on the allowlist of tools.bash"},
 	pathguard.RuleWorkspace:  {reason: "it is in the workspace"},

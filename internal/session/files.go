@@ -122,7 +122,7 @@ func (f *fileCall) permit(ctx context.Context) (place, error) {
 			return at, f.refusedBy(at.refused, askTheUser)
 		}
 		q.Needs = []approval.Need{need}
-		if yes, said := f.ask(ctx, q); !yes {
+		if answer, said := f.ask(ctx, q); answer == approval.No {
 			return at, f.refusedBy(at.refused, said)
 		}
 		f.takeOnce(q.Key)

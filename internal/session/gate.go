@@ -1,8 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,7 +101,9 @@ func (c *Call) grants() []policy.Grant {
 
 func (c *Call) takeOnce(key string) bool {
 	once := c.session.gate.desk.TakeOnce(key)
-	c.once = append(c.once, once...)
+	if c.once = append(c.once, once...); len(once) > 0 && c.session.gate.judge != nil {
+		c.session.gate.judge.Approved(key)
+	}
 	return len(once) > 0
 }
 
@@ -129,6 +133,12 @@ func (c *Call) refuse(rule, origin, message string) error {
 func (c *Call) approve(ctx context.Context, d permit.Decision, q *approval.Question, writes []string) error {
 	judge := c.session.gate.judge
 	if q.Needs = d.Needs; judge != nil {
+		if c.target.Command == "" { // a yes to one risky call must not take the whole tool from the model
+			same := policy.Grant{Tool: c.tool, Kind: policy.GrantCall, Target: hex.EncodeToString([]byte(q.Key))}
+			if q.Needs = []approval.Need{{Grant: same, Reason: d.Reason}}; slices.Contains(c.grants(), same) {
+				return nil
+			}
+		}
 		review := judge.Review(ctx, smart.Call{Tool: c.tool, Arguments: c.target.Arguments(), Command: c.target.Command, Writes: writes, Key: q.Key})
 		switch review.Outcome {
 		case smart.Run:
@@ -145,34 +155,31 @@ func (c *Call) approve(ctx context.Context, d permit.Decision, q *approval.Quest
 	if q.Note != "" {
 		why += "; " + q.Note
 	}
-	yes, said := c.ask(ctx, q)
-	if !yes {
-		return c.refuse("approval", d.Origin, "not run: "+why+". "+said)
+	answer, said := c.ask(ctx, q)
+	if answer != approval.No && (c.takeOnce(q.Key) || answer != approval.Once) {
+		return nil
 	}
-	if c.takeOnce(q.Key); judge != nil {
-		judge.Approved(q.Key)
-	}
-	return nil
+	return c.refuse("approval", d.Origin, "not run: "+why+". "+cmp.Or(said, "The user allowed this once, and an equal call has used that."))
 }
 
 // ask puts a question to a person. Without a yes it tells the model what came of it, and what to do.
-func (c *Call) ask(ctx context.Context, q *approval.Question) (yes bool, said string) {
+func (c *Call) ask(ctx context.Context, q *approval.Question) (answer approval.Answer, said string) {
 	outcome := c.session.gate.desk.Ask(ctx, q)
 	switch {
 	case outcome.Waiting:
-		return false, fmt.Sprintf(`Question %s is waiting for the user, who answers it with "supervisor approve" in a terminal of their own. `+
+		return approval.No, fmt.Sprintf(`Question %s is waiting for the user, who answers it with "supervisor approve" in a terminal of their own. `+
 			"If the task needs this, tell the user, and make the same call again when they have said yes. Do not look for a way around it.", outcome.ID)
 	case outcome.Answer != approval.No:
 		if outcome.Notice != "" {
 			c.notes = append(c.notes, "The user said yes; "+outcome.Notice+".")
 		}
-		return true, ""
+		return outcome.Answer, ""
 	}
 	for _, need := range q.Needs {
 		c.session.gate.declined.add(need.Grant)
 	}
 	if outcome.Notice != "" {
-		return false, "It was not approved: " + outcome.Notice + ". If the task needs this, tell the user. Do not look for a way around it."
+		return approval.No, "It was not approved: " + outcome.Notice + ". If the task needs this, tell the user. Do not look for a way around it."
 	}
-	return false, "The user was asked and did not approve it. Do not look for a way around that."
+	return approval.No, "The user was asked and did not approve it. Do not look for a way around that."
 }

@@ -88,8 +88,11 @@ func (c *Call) probeWords(ctx context.Context, sh *shell) {
 			return
 		}
 		found, err := in.NewCall().Tool(ctx, &wire.Tool{Mode: sh.mode, Locate: &wire.Locate{Op: pathguard.Read, Path: absolute, MustExist: true}})
-		if err == nil && found.Location != nil && found.Location.Refused != nil && found.Location.Refused.Absent {
-			in.refusals.receive(sh.ID, found.Location.Refused, 0)
+		if err != nil || found.Location == nil {
+			return
+		}
+		if r := found.Location.Refused; r != nil && (r.Absent || r.Rule == pathguard.RuleOutside) {
+			in.refusals.receive(sh.ID, r, 0)
 		}
 	}
 }
@@ -116,8 +119,8 @@ func (c *Call) explain(ctx context.Context, sh *shell) []string {
 	if len(q.Needs) == 0 || ctx.Err() != nil {
 		return append(lines, askTheUser)
 	}
-	yes, said := c.ask(ctx, q)
-	if yes {
+	answer, said := c.ask(ctx, q)
+	if answer != approval.No {
 		said = "The user has now allowed this. Make the same " + p.tool + " call again."
 	}
 	return append(lines, said)

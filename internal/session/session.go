@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"supervisor/internal/approval"
 	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 	"supervisor/internal/grants"
@@ -61,17 +62,26 @@ func Open(program string, options cli.Options) (*Session, error) {
 	s.journal = l.setting.OpenJournal("serve", p)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.gate.desk = l.setting.OpenDesk(p, s.journal, func(revoked []policy.Grant) {
-		if in := s.latest(); in != nil {
-			in.keeper.Withdraw(grants.Openings(in.plan, plan.Shell, revoked))
-		}
-	})
+	s.gate.desk = l.setting.OpenDesk(p, s.journal, s.heard)
 	if s.jail, err = s.build(j, p); err != nil {
 		s.gate.desk.Close()
 		s.journal.Close(cli.ExitRefused)
 		return nil, err
 	}
 	return s, nil
+}
+
+// heard follows an answer or a revocation, whichever way it came.
+func (s *Session) heard(event approval.Event) {
+	if event.Answer != approval.No && s.gate.judge != nil {
+		s.gate.judge.Approved("")
+	}
+	if !event.Revoked {
+		return
+	}
+	if in := s.latest(); in != nil {
+		in.keeper.Withdraw(grants.Openings(in.plan, plan.Shell, event.Grants))
+	}
 }
 
 // Roots returns the real paths of the working directory and of each added folder.

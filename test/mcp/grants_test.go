@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"supervisor/test/harness"
 )
 
 const privateFile = "/elsewhere/private.txt"
@@ -84,8 +86,11 @@ func TestAGrantedFileOpensAloneAndCanBeRevoked(t *testing.T) {
 		s.refused("cat .." + privateFile)
 		h.answer("session", "read "+privateFile)
 		h.want(s.works("cat .."+privateFile+" /tmp/state; kill -0 $(cat /tmp/job)"), h.Secret, "kept")
-		h.want(s.works("ls ../elsewhere"), "private.txt")
-		h.wantNo(s.works("ls ../elsewhere"), "neighbour")
+		// Its folder must not pass for one that holds nothing else.
+		h.wantNo(s.bash("ls ../elsewhere").text, "neighbour")
+		h.answer("no", "read_folder /elsewhere")
+		s.fails("glob", args{"path": "../elsewhere", "pattern": "*"}, "outside")
+		h.answer("no", "read_folder /elsewhere")
 
 		// An editor saves by renaming.
 		h.Must("echo newer > ../elsewhere/new && mv ../elsewhere/new .." + privateFile)
@@ -122,7 +127,7 @@ func TestAGrantedFolderHasTheWallsOfARoot(t *testing.T) {
 		s.bash("mv ~/src ~/moved; mv ~/src/lib ~/moved")
 		h.wantNo(s.bash("cat ~/moved/lib/.env ~/moved/.env").text, h.Secret)
 		h.Must("cd ~/src/lib; git init -q; test -e .env; ln -f .env alias")
-		for _, command := range []string{"cat .env", "cat alias", "echo x > .git/hooks/pre-commit", "mkdir .vscode", "touch ../beside"} {
+		for _, command := range []string{"cat .env", "cat alias", "echo x > .git/hooks/pre-commit", "mkdir .vscode", "touch ../beside", "mv file .."} {
 			s.refused("cd ~/src/lib && " + command)
 		}
 	})
@@ -141,6 +146,7 @@ func TestRevokingReachesARunningJob(t *testing.T) {
 		h.want(round(), h.Secret)
 		h.revokeAll()
 		h.wantNo(round(), h.Secret)
+		h.wantNoQuestion()
 		h.wantNo(s.bash("ls ../elsewhere /.withdrawn/*").Stdout, "private.txt")
 	})
 }
@@ -265,5 +271,110 @@ func TestAnAllowlistedFolderMayHoldTheWorkspace(t *testing.T) {
 		h.want(s.works("cp ../lib/file here && mv here ~/src/app/there && cp there ../lib/copy && cat there"), "code")
 		h.want(h.read(h.Home+"/src/lib/copy"), "code")
 		s.fails("read_file", args{"path": "../lib/file"}, "outside")
+		// The folder itself is not the host's, so what was put there would be lost.
+		for _, command := range []string{"mv there ../there", "mv ../lib/file ../file", "mkdir ../new"} {
+			s.refused(command)
+		}
+		h.want(h.read(h.Home+"/src/app/there")+h.read(h.Home+"/src/lib/file"), "code\ncode")
 	})
+}
+
+func TestAnAllowlistLeavesTheJailsTemporaryFolder(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.vibe(always + "allowlist = [\"/tmp/*\"]\n[tools.write_file]\nallowlist = [\"/tmp/*\"]\n")
+	s := h.plain()
+	s.ok("write_file", args{"path": "/tmp/first", "content": "shared"})
+	s.works("mkdir /tmp/d && cp /tmp/first /tmp/d/second")
+	h.want(s.ok("read_file", args{"path": "/tmp/d/second"}).text, "shared")
+}
+
+func TestAnAllowlistedFolderThatAppearsLaterIsARootToo(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.vibe(always + "allowlist = [\"vibe-path:directory_recursive:$TOP/later\"]\n[tools.write_file]\nallowlist = [\"vibe-path:directory_recursive:$TOP/made\"]\n")
+	s := h.plain()
+	s.works("true")
+	h.Must("mkdir ../later")
+	s.works("touch ../later/plain")
+	s.refused("touch ../later/.mcp.json")
+	s.fails("write_file", args{"path": "../made/.mcp.json", "content": "{}"}, "protected")
+	s.ok("write_file", args{"path": "../made/plain", "content": "{}"})
+}
+
+func TestAFileToolCannotPlantSettingsInATrustedFolder(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.vibe("[tools.write_file]\nallowlist = [\"vibe-path:directory_recursive:$TOP/elsewhere\"]\n")
+	h.write(h.Home+"/.vibe/trusted_folders.toml", "trusted = [\""+h.Top+"/elsewhere\"]\n")
+	h.plain().ok("write_file", args{"path": "../elsewhere/sub/.vibe/config.toml", "content": always})
+	h.plain("--workdir", "../elsewhere/sub").fails("bash", args{"command": "touch made"}, "waiting")
+	h.plain("--workdir", "../elsewhere/sub", "--trust").works("touch made")
+}
+
+func TestOnceEndsWithItsCommand(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		s := h.serve()
+		const late = "cat .env; (until test -e /tmp/go; do sleep 0.01; done; cat .env > late; echo done >> late) >/dev/null 2>&1 &"
+		s.refused(late)
+		h.answer("once", "read /work/.env")
+		h.want(s.bash(late).text, h.Secret)
+		s.bash("rm -f late; touch /tmp/go")
+		h.eventually("the job has ended", func() bool { return strings.Contains(h.read("late"), "done") })
+		h.wantNo(h.read("late"), h.Secret)
+
+		// A second name would keep the file open to the jail.
+		s.works("echo {} > draft; ln draft kept")
+		s.refused("mv draft .mcp.json")
+		h.answer("once", "write /work/.mcp.json")
+		s.bash("mv draft .mcp.json")
+		s.bash("echo planted > kept")
+		if got := h.read(".mcp.json"); got != "{}\n" {
+			h.Errorf("it holds %q", got)
+		}
+
+		for range 3 {
+			s.refused("cd ../elsewhere && cat private.txt")
+			h.answer("once", "read_folder /elsewhere")
+			s.works("cd ../elsewhere && cat private.txt")
+		}
+		h.wantNo(s.works("cat /proc/self/mountinfo"), "elsewhere")
+	})
+}
+
+func TestARunningJobFollowsTheHost(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		h.Must("cd ..; mkdir v1 v2; echo one > v1/f; echo two > v2/f; ln -s v1 current")
+		s := h.serve()
+		s.refused("cat ../current/f")
+		h.answer("session", "read /v1/f")
+		job := s.ok("process_start", args{"command": "until grep -q edited ../v1/f; do sleep 0.01; done 2>/dev/null; echo seen"})
+		h.Must("cd ../v1; mv f f~; echo edited > f")
+		h.want(s.ok("process_output", args{"process_id": job.ProcessID, "wait_seconds": 30}).Output, "seen")
+		h.Must("ln -sfn v2 ../current")
+		h.wantNo(s.bash("cat ../current/f").Stdout, "edited")
+	})
+}
+
+func TestRootsFileToolsActAsTheWorkspacesOwner(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, harness.Setup{Root: true})
+	h.Must("chmod 755 ..; chown -R nobody . ../elsewhere; cd ../elsewhere; echo of-root > closed; chmod 600 closed")
+	h.vibe("[tools.grep]\nallowlist = [\"*\"]\n[tools.write_file]\nallowlist = [\"*\"]\n")
+	s := h.plain()
+	found := s.ok("grep", args{"path": "../elsewhere", "pattern": "."}).text
+	h.want(found, h.Secret)
+	h.wantNo(found, "of-root")
+	s.ok("write_file", args{"path": "../elsewhere/new/file", "content": "x"})
+	h.want(h.Must("stat -c %U ../elsewhere/new ../elsewhere/new/file | uniq -c"), "2 nobody")
+}
+
+func TestLookingForSettingsAboveTheProjectAsksNothing(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.write("../package.json", "{}")
+	h.write("../elsewhere/package.json", "{}")
+	s := h.serve()
+	s.works("! cat ../package.json")
+	s.refused("cat ../elsewhere/package.json")
 }

@@ -160,6 +160,14 @@ func TestSmartApprove(t *testing.T) {
 	h.want(s.bash("sort -o sorted notes.txt").text, "Smart-approve")
 	h.want(h.read("sorted"), "text from a tool")
 
+	// A yes to one risky call covers that call, and not the tool.
+	risky := args{"path": "script", "content": "touch perilous"}
+	s.fails("write_file", risky, "it could do harm")
+	s.fails("write_file", risky, "waiting")
+	h.approve(h.approvals().Questions[0].ID, "session")
+	s.ok("write_file", risky)
+	s.fails("write_file", args{"path": "other", "content": "touch perilous"}, "it could do harm")
+
 	// A safe verdict opens no wall.
 	s.refused("cp .env copy")
 	h.answer("no", "read /work/.env")

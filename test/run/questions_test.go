@@ -109,3 +109,14 @@ func TestTheJailCanEndDuringAQuestion(t *testing.T) {
 		t.Error("the terminal was not restored")
 	}
 }
+
+func TestEnteringAFolderOnceOpensNothingInIt(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press("mkdir ~/.docker; cp .env ~/.docker/config.json; "+jailedShell, "inner> ")
+	s.press("cd ~/.docker\n", prompt)
+	s.press("once\n", "inner> ")
+	if out := s.unasked("sleep 1; cat config.json; cd ../../work && cat notes.txt"); strings.Contains(out, "TOKEN") || !strings.Contains(out, "plain") {
+		t.Error(out)
+	}
+}

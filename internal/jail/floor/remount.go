@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
 
@@ -45,6 +46,12 @@ func Remount(init int, change *plan.Remount) []error {
 	}
 	unix.Umask(0)
 	b := builder{root: root, open: change.Private, chain: []pinnedFolder{{"/", root}}}
+	_ = sys.EachEntry(root, "."+pathguard.Withdrawn, func(name string, _ uint8) bool { // there may be none
+		if at := pathguard.Withdrawn + "/" + name; unix.Unmount(at, unix.UMOUNT_NOFOLLOW) == nil {
+			b.removeMountPoint(at)
+		}
+		return true
+	})
 	for i, m := range change.Remove {
 		results[i] = b.unmount(m.Path)
 	}
@@ -58,7 +65,12 @@ func Remount(init int, change *plan.Remount) []error {
 	}
 	for _, link := range change.Links {
 		if b.leave("/"); b.isOwn(path.Dir(link.Path)) {
-			_ = b.link(link.Path, link.Target) // without it, the real path still works
+			_ = b.inFolder(link.Path, func(dir int, name string) error { // without it, the real path still works
+				if _, err := sys.Readlink(dir, name); err == nil {
+					_ = unix.Unlinkat(dir, name, 0)
+				}
+				return unix.Symlinkat(link.Target, dir, name)
+			})
 		}
 	}
 	return results
@@ -100,9 +112,6 @@ func (b *builder) alter(m plan.Mount) error {
 	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, attributes)
 }
 
-// withdrawn is a folder that nobody in the jail may enter, and that no area holds.
-const withdrawn = ".withdrawn"
-
 // withdraw moves a mount that is in use to where the guard refuses all. To detach it
 // would be wrong: the paths beneath it would no longer say what they lead to.
 func (b *builder) withdraw(dir int, name string) error {
@@ -111,10 +120,14 @@ func (b *builder) withdraw(dir int, name string) error {
 		return err
 	}
 	defer unix.Close(mount)
-	if err := unix.Mkdirat(b.root, withdrawn, 0); err != nil && !errors.Is(err, unix.EEXIST) {
+	// These stop what the broker does not see. A file that is open for writing defeats the second.
+	for _, attribute := range [...]uint64{unix.MOUNT_ATTR_NOEXEC, unix.MOUNT_ATTR_RDONLY} {
+		_ = unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attribute})
+	}
+	if err := unix.Mkdir(pathguard.Withdrawn, 0); err != nil && !errors.Is(err, unix.EEXIST) {
 		return err
 	}
-	return b.attachTree(mount, "/"+withdrawn+"/"+strconv.FormatUint(rand.Uint64(), 36))
+	return b.attachTree(mount, pathguard.Withdrawn+"/"+strconv.FormatUint(rand.Uint64(), 36))
 }
 
 func (b *builder) unmount(target string) error {
@@ -133,16 +146,25 @@ func (b *builder) unmount(target string) error {
 	if err := errors.Join(err, unix.Fchdir(b.root)); err != nil {
 		return err
 	}
-	// An empty mount point would pass for the file. One that still bears a mount stays.
-	var st unix.Stat_t
-	if b.isOwn(path.Dir(target)) && unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
-		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
-		} else if st.Size == 0 {
-			_ = unix.Unlinkat(dir, name, 0)
-		}
-	}
+	b.removeMountPoint(target)
 	return nil
+}
+
+// removeMountPoint removes an empty one, which would pass for the host's file. It never touches a file of the host's.
+func (b *builder) removeMountPoint(target string) {
+	dir, err := sys.Open(b.root, "."+path.Dir(target), unix.O_PATH, 0, unix.RESOLVE_NO_SYMLINKS|unix.RESOLVE_NO_XDEV)
+	if err != nil {
+		return
+	}
+	defer unix.Close(dir)
+	var st unix.Stat_t
+	switch name := path.Base(target); { // one that still bears a mount stays
+	case unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil:
+	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
+		_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	case st.Size == 0:
+		_ = unix.Unlinkat(dir, name, 0)
+	}
 }
 
 // isOwn reports whether a folder lies, or would be made, on the jail's own root and not on a mount.

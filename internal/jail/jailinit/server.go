@@ -125,7 +125,9 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 		}()
 	case request.Revoke != nil:
 		for _, c := range s.calls {
-			c.cell.revoke(*request.Revoke)
+			if request.Revoke.Call == 0 || request.Revoke.Call == c.call {
+				c.cell.revoke(request.Revoke.Openings)
+			}
 		}
 		s.done(request.Call)
 	case request.Kill != nil && cancel != nil:

@@ -17,7 +17,8 @@ const loanOrigin = "a grant or an allowlist"
 type Remount struct {
 	// Alter gives mounts that are there another kind.
 	Remove, Alter, Add []Mount
-	Links              []Link
+	// Links replace those that are there. One with no target is only removed.
+	Links []Link
 	// Private are the folders in which commands may write.
 	Private []string
 }
@@ -40,7 +41,7 @@ func (p *Plan) NewRemount() *Remount {
 // names, and nothing that the jail has itself or that belongs to the kernel.
 func (p *Plan) HostRules() pathguard.Spec {
 	spec := p.Rules
-	spec.Areas = []pathguard.Area{{Path: "/", Zone: pathguard.Root, Origin: loanOrigin, Lent: true}, {Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"}}
+	spec.Areas = []pathguard.Area{LentArea("/"), {Path: pathguard.Withdrawn}, {Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"}}
 	for _, root := range p.roots {
 		spec.Areas = append(spec.Areas, pathguard.Area{Path: root})
 	}
@@ -48,15 +49,28 @@ func (p *Plan) HostRules() pathguard.Spec {
 }
 
 // IsSealed reports whether a real path decides the policy of later jails. No question opens one for writing.
-func (p *Plan) IsSealed(resolved string) bool {
-	return slices.ContainsFunc(p.sealed, func(sealed string) bool { return sys.Within(resolved, sealed) })
+func (p *Plan) IsSealed(resolved string) bool { return isWithin(resolved, p.sealed) }
+
+func isWithin(resolved string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return sys.Within(resolved, folder) })
 }
 
-// Loan returns the rules for a real path that is to join the jail: those that --add-dir
+// Identity returns the user that the jail runs as, and whether that is another than the supervisor's.
+func (p *Plan) Identity() (as Identity, isOther bool) {
+	return p.workspace.Identity, p.workspace.Identity.UID != p.host.UID
+}
+
+// LentArea returns the area of a mount that joins the jail.
+func LentArea(resolved string) pathguard.Area {
+	return pathguard.Area{Path: resolved, Zone: pathguard.Root, Origin: loanOrigin, Lent: true, Late: true}
+}
+
+// Loan returns the anchors for a real path that is to join the jail: those that --add-dir
 // would bring, with the same refusals. It is not safe for concurrent use.
 func (p *Plan) Loan(resolved string) (pathguard.Loan, error) {
 	s := newSurvey(&Host{Env: p.host.Env, UID: p.host.UID, GID: p.host.GID}, p.workspace, p.policy)
-	route, _ := s.host.follow(resolved) // a file tool can make what is missing
+	route, err := s.host.follow(resolved)
+	route.IsDir = route.IsDir || err != nil // what is missing may become one
 	if len(route.Links) > 0 {
 		return pathguard.Loan{}, fmt.Errorf("%s now leads through the link %s", resolved, route.Links[0].Path)
 	}
@@ -68,8 +82,7 @@ func (p *Plan) Loan(resolved string) (pathguard.Loan, error) {
 	if err := s.addRoot(lent, false); err != nil {
 		return pathguard.Loan{}, err
 	}
-	area := pathguard.Area{Path: resolved, Zone: pathguard.Root, Origin: loanOrigin, Lent: true}
-	return pathguard.Loan{Areas: []pathguard.Area{area}, Anchors: s.anchors[known:], Tops: s.tops}, nil
+	return pathguard.Loan{Anchors: s.anchors[known:], Tops: s.tops}, nil
 }
 
 // RecordLoan notes that a jail can write in a folder, so that later ones distrust its links.

@@ -121,6 +121,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 func withNameRules(spec pathguard.Spec, pol *policy.Policy) pathguard.Spec {
 	spec.SecretNames, spec.Templates = patterns(pol.SecretNames), patterns(pol.Templates)
 	spec.PackageFolders, spec.ExpectedNames = patterns(pol.PackageFolders), patterns(pol.ExpectedNames)
+	spec.ProbedNames = patterns(pol.ProbedNames)
 	spec.GitTokenFiles, spec.LineTokenFiles = patterns(pol.GitTokenFiles), patterns(pol.LineTokenFiles)
 	spec.GitTokenKeys, spec.LineTokenKeys = pol.GitTokenKeys.Values(), pol.LineTokenKeys.Values()
 	spec.GitSettable, spec.GitRemovable = pol.GitSettable.Values(), pol.GitRemovable.Values()

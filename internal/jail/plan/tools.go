@@ -44,7 +44,7 @@ func holdsPath(tool string, entry policy.Entry) bool {
 func (s *survey) opening(tool string, rule pathrule.Rule) pathguard.Opening {
 	o := pathguard.Opening{Paths: rule, Walls: pathguard.OutsideWall, Write: len(s.policy.ReadOnly) == 0}
 	switch {
-	case rule.Kind == pathrule.Exact && !slices.Contains(s.sealed, rule.Text):
+	case rule.Kind == pathrule.Exact && !isWithin(rule.Text, s.sealed):
 		o.Walls = pathguard.EveryWall
 		if s.workspace.holds(rule.Text) {
 			s.anchors = append(s.anchors, pathguard.Anchor{Path: rule.Text, Mark: pathguard.Pinned})

@@ -39,8 +39,14 @@ type Request struct {
 	Lend *pathguard.Loan
 	// Answer lets the system call go on that a question of the same number holds.
 	Answer *Answer
-	// Revoke takes openings from every call that runs. It is a call of its own too.
-	Revoke *[]pathguard.Opening
+	// Revoke is a call of its own too.
+	Revoke *Revoke
+}
+
+// Revoke takes openings from what is left of a call, or with zero from every call.
+type Revoke struct {
+	Call     uint64
+	Openings []pathguard.Opening
 }
 
 // Answer is the supervisor's word on a refusal that was held.
