@@ -23,6 +23,7 @@ var schema = [...]key{
 	{name: "paths.protected", list: func(p *Policy) *List { return &p.Protected }, check: anyPath, tightens: true},
 	{name: "paths.expected", list: func(p *Policy) *List { return &p.Expected }, check: anyPath},
 	{name: "paths.expected_names", list: func(p *Policy) *List { return &p.ExpectedNames }, check: namePattern},
+	{name: "paths.probed_names", list: func(p *Policy) *List { return &p.ProbedNames }, check: namePattern},
 
 	{name: "secret_files.names", list: func(p *Policy) *List { return &p.SecretNames }, check: namePattern, tightens: true},
 	{name: "secret_files.templates", list: func(p *Policy) *List { return &p.Templates }, check: namePattern},
@@ -55,9 +56,9 @@ var schema = [...]key{
 
 	{name: "commands.read_only", list: func(p *Policy) *List { return &p.ReadOnlyCommands }, check: word, tightens: true},
 	{name: "commands.builtins", list: func(p *Policy) *List { return &p.Builtins }, check: word},
-	{name: "commands.wrappers", list: func(p *Policy) *List { return &p.Wrappers }, check: word, tightens: true},
+	{name: "commands.wrappers", list: func(p *Policy) *List { return &p.Wrappers }, check: word, permits: true},
 	{name: "commands.shells", list: func(p *Policy) *List { return &p.Shells }, check: word, tightens: true},
-	{name: "commands.grant_words", list: func(p *Policy) *List { return &p.GrantWords }, check: word, tightens: true},
+	{name: "commands.grant_words", list: func(p *Policy) *List { return &p.GrantWords }, check: word, permits: true},
 	{name: "smart_approve.guarded", list: func(p *Policy) *List { return &p.GuardedNames }, check: word, tightens: true},
 }
 
