@@ -442,6 +442,23 @@ var parsedDefault = Policy{
 		{"remote.*.*", "policies/groups/git.toml:47", true},
 		{"submodule.*.*", "policies/groups/git.toml:47", true},
 	},
+	SSHKeyFolders: List{
+		{"~/.ssh", "policies/groups/ssh.toml:6", true},
+	},
+	SSHPublicFiles: List{
+		{"~/.ssh/known_hosts", "policies/groups/ssh.toml:7", true},
+		{"~/.ssh/known_hosts2", "policies/groups/ssh.toml:7", true},
+		{"~/.ssh/allowed_signers", "policies/groups/ssh.toml:7", true},
+		{"~/.config/git/allowed_signers", "policies/groups/ssh.toml:7", true},
+	},
+	SSHGitFiles: List{
+		{"user.signingkey", "policies/groups/ssh.toml:9", true},
+		{"gpg.ssh.allowedsignersfile", "policies/groups/ssh.toml:9", true},
+		{"gpg.ssh.revocationfile", "policies/groups/ssh.toml:9", true},
+	},
+	SSHEmptied: List{
+		{"/etc/ssh/ssh_config.d", "policies/groups/ssh.toml:12", true},
+	},
 	ProgramFolders: List{
 		{"$GOROOT/bin", "policies/groups/go.toml:8", true},
 		{"$VIRTUAL_ENV/bin", "policies/groups/python.toml:10", true},

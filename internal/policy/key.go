@@ -24,6 +24,8 @@ type key struct {
 	takesNumbers bool
 	// emptyAllowsAll marks a filter that must not become empty by dropping its faulty entries.
 	emptyAllowsAll bool
+	// neverEmpty marks a filter whose empty list would read as "none" and mean "all".
+	neverEmpty bool
 
 	// list is where the values go. A key without one is among the Settings.
 	list  func(*Policy) *List

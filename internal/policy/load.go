@@ -86,6 +86,9 @@ func Load(from Sources) (*Policy, error) {
 		return nil, err
 	}
 	l.protectUsualHomes()
+	if from.SSHAgent {
+		l.policy.SSHAgent = append(l.policy.SSHAgent, Entry{Value: "true", Origin: "--ssh-agent"})
+	}
 	l.policy.Settings = l.settings.sorted()
 	l.fillCalls()
 	if err := l.fillSecrets(); err != nil {

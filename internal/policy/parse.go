@@ -175,6 +175,9 @@ func (p *parser) set(k *key, name string, n *node) {
 		p.fail(n, "%s must be %s", k.spelled(name), shape.wording)
 		return
 	}
+	if k.neverEmpty && len(items) == 0 {
+		p.fail(n, "%s is empty; list something, or remove the key to allow all", k.name)
+	}
 	for _, item := range items {
 		value, err := p.value(k, name, item.text)
 		switch {

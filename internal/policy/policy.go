@@ -43,6 +43,10 @@ type Policy struct {
 
 	GitNamedFiles, GitSettable, GitRemovable List
 
+	// SSHAgent has an entry for each layer that grants the host's ssh-agent.
+	SSHAgent, SSHKeys, SSHSocket                           List
+	SSHKeyFolders, SSHPublicFiles, SSHGitFiles, SSHEmptied List
+
 	ProgramFolders, PackagedFolders              List
 	PrefixMarkers, PrefixFolders, SharedPrefixes List
 

@@ -40,6 +40,14 @@ var schema = [...]key{
 	{name: "git.settable", list: func(p *Policy) *List { return &p.GitSettable }, check: gitSetting},
 	{name: "git.removable", list: func(p *Policy) *List { return &p.GitRemovable }, check: word},
 
+	{name: "ssh.agent", list: func(p *Policy) *List { return &p.SSHAgent }, shape: aSwitch, only: "true"},
+	{name: "ssh.keys", list: func(p *Policy) *List { return &p.SSHKeys }, check: keyFingerprint, neverEmpty: true},
+	{name: "ssh.socket", list: func(p *Policy) *List { return &p.SSHSocket }, shape: aText, check: hostPath},
+	{name: "ssh.key_folders", list: func(p *Policy) *List { return &p.SSHKeyFolders }, check: hostPath},
+	{name: "ssh.public_files", list: func(p *Policy) *List { return &p.SSHPublicFiles }, check: hostPath},
+	{name: "ssh.git_files", list: func(p *Policy) *List { return &p.SSHGitFiles }, check: word},
+	{name: "ssh.emptied", list: func(p *Policy) *List { return &p.SSHEmptied }, check: hostPath},
+
 	{name: "programs.folders", list: func(p *Policy) *List { return &p.ProgramFolders }, check: hostPath},
 	{name: "programs.packaged_folders", list: func(p *Policy) *List { return &p.PackagedFolders }, check: hostPath},
 	{name: "programs.shared_prefixes", list: func(p *Policy) *List { return &p.SharedPrefixes }, check: hostPath, tightens: true},

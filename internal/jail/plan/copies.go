@@ -114,6 +114,8 @@ func (c *copier) copyNamedFiles(config location, content []byte, origin string, 
 			if named := c.copy(at, verbatim, origin, depth); entry.Key() == "core.excludesfile" && named != nil {
 				c.excludes = bytes.Clone(named)
 			}
+		default:
+			c.noteSSHFile(entry.Key(), entry.Value)
 		}
 	}
 }

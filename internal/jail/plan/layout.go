@@ -55,7 +55,8 @@ func layOut(found findings) Jail {
 		}
 	}
 	for _, file := range found.files {
-		if file.Path = l.through(file.Path); l.isMadeUp(file.Path) {
+		file.Path = l.through(file.Path)
+		if l.isMadeUp(file.Path) && !slices.ContainsFunc(l.Files, func(f File) bool { return f.Path == file.Path }) {
 			if _, zone := l.areaOf(file.Path); zone == pathguard.Outside {
 				l.addArea(pathguard.Area{Path: file.Path, Zone: pathguard.ReadOnly})
 			}

@@ -88,6 +88,8 @@ type Plan struct {
 	Warnings []string
 	// Calls is the policy's, with each tool's paths also as they resolve on this host.
 	Calls policy.Calls
+	// SSHAgent is nil without that grant.
+	SSHAgent *SSHAgent
 
 	host         *Host
 	workspace    *Workspace
@@ -112,6 +114,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Workdir, p.Home = workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
 	p.Calls, p.Rules.Tools, p.sealed = s.calls, s.tools, s.sealed
+	p.SSHAgent = s.sshAgent
 	p.Rules.AsRoot = host.UID == 0
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)

@@ -59,6 +59,9 @@ type survey struct {
 	repositoryTop string // of the working directory
 	warnings      []string
 
+	sshAgent *SSHAgent
+	sshFiles []string // as the user's git config names them
+
 	calls  policy.Calls
 	tools  []pathguard.ToolRules
 	sealed []string // the real paths of what decides a later jail's policy
@@ -99,6 +102,7 @@ func (s *survey) run() error {
 	s.addCaches(s.policy.Caches, false)
 	s.addCaches(s.policy.PackageCaches, true)
 	s.addCopies()
+	s.addSSH()
 	s.addTools()
 	return nil
 }
@@ -241,6 +245,9 @@ func (s *survey) runtimeFolder() string { return "/run/user/" + strconv.Itoa(s.w
 // ownVariables are those that describe the jail, not the host.
 func (s *survey) ownVariables() []string {
 	own := []string{"HOME=" + s.home, "PWD=" + s.workspace.Dir(), "XDG_RUNTIME_DIR=" + s.runtimeFolder()}
+	if s.sshAgent != nil {
+		own = append(own, agentVariable+"="+s.sshAgent.InJail)
+	}
 	if s.host.getenv("PATH") == "" {
 		own = append(own, "PATH="+defaultPath)
 	}
