@@ -23,7 +23,7 @@ var KeyringHelper = func() string {
 // OwnPolicy reads the user's own layers and a --policy, for a command that has no workspace.
 func OwnPolicy(name string) (*policy.Policy, error) {
 	host := plan.NewHost()
-	return policy.Load(policy.Sources{Policy: name, Home: host.OwnPath("."), UserConfig: host.OwnPath(userConfig)})
+	return policy.Load(policy.Sources{Policy: name, Home: host.OwnPath("."), UserConfig: host.OwnPath(policy.UserConfigPath)})
 }
 
 // FetchSecrets reads the policy's secrets from their sources, and makes fresh placeholders.
