@@ -90,7 +90,10 @@ func (v *vetter) Read(data []byte) (int, error) {
 func (v *vetter) step() {
 	earlier := len(v.taken)
 	n, err := v.text.Read(v.window[:])
-	_, _ = v.check.Write(v.window[:n]) // it discards
+	_, _ = v.check.Write(v.window[:n]) // it only discards
+	if err != nil {
+		_ = v.check.Close()
+	}
 	switch {
 	case v.check.found:
 		v.err = errNotVetted

@@ -87,12 +87,15 @@ func (p *peer) CloseWrite() error {
 	return p.Close()
 }
 
-// linger discards what a client still sends. Closing with bytes unread would reset
-// the connection, and could destroy the last answer.
-func (p *peer) linger() {
-	_ = p.SetReadDeadline(time.Now().Add(lingering)) // it fails only once the connection is closed
-	_ = copyStream(io.Discard, p)
+// leave ends our side, and gives drain a moment to discard what a client still sends.
+// Closing with bytes unread would reset the connection, and could destroy the last answer.
+func (p *peer) leave(drain func()) {
+	_ = p.CloseWrite() // it may be closed already
+	defer time.AfterFunc(lingering, func() { _ = p.Close() }).Stop()
+	drain()
 }
+
+func (p *peer) discard() { _ = copyStream(io.Discard, p) }
 
 // tunnel carries bytes both ways unchanged, until both sides have ended or one fails.
 func tunnel(client, server *peer) {

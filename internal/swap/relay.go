@@ -46,15 +46,12 @@ func (c *connection) relay() {
 	var requests sync.WaitGroup
 	requests.Go(func() {
 		c.relayRequests(asked, answered)
-		// Closing with bytes unread would reset the connection, and could destroy the last answer.
-		_ = copyStream(io.Discard, c.client)
+		c.client.discard()
 	})
 	c.relayAnswers(asked, answered)
 	close(answered)
-	_, _ = c.client.CloseWrite(), c.server.Close() // either may be closed already
-	timer := time.AfterFunc(lingering, func() { _ = c.client.Close() })
-	defer timer.Stop()
-	requests.Wait()
+	_ = c.server.Close() // it may be closed already
+	c.client.leave(requests.Wait)
 }
 
 func (c *connection) relayRequests(asked chan<- exchange, answered <-chan sequel) {
@@ -121,9 +118,8 @@ type refusal struct {
 	reason string
 }
 
-func (r refusal) send(client *peer) {
+func (r refusal) send(client io.Writer) {
 	body := "supervisor: " + r.reason + "\n"
 	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
 		r.status, http.StatusText(r.status), len(body), body)
-	_ = client.CloseWrite() // a client that has left needs no answer
 }

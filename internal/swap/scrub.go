@@ -15,9 +15,12 @@ const (
 )
 
 // scrub overwrites each value in data with its placeholder, and reports whether there was one.
-func scrub(data []byte, spellings []spelling) (found bool) {
+func scrub(data []byte, spellings []spelling) bool { return scrubBefore(data, len(data), spellings) }
+
+// scrubBefore is scrub for the values that start before end. Of two that overlap, the earlier spelling wins.
+func scrubBefore(data []byte, end int, spellings []spelling) (found bool) {
 	for _, s := range spellings {
-		for rest := data; ; {
+		for rest := data[:min(len(data), end+len(s.value)-1)]; ; {
 			at := bytes.Index(rest, s.value)
 			if at < 0 {
 				break
@@ -28,7 +31,7 @@ func scrub(data []byte, spellings []spelling) (found bool) {
 	return found
 }
 
-// scrubber scrubs a stream in which a value may be split between writes.
+// scrubber scrubs a stream in which a value may be split between writes. Unlike a redactor, it keeps the length.
 //
 // It holds back any last word, not only one that starts a value. Otherwise a jail that has
 // its guesses echoed could tell from the delay which one is right, a byte at a time.
@@ -68,7 +71,6 @@ func (s *scrubber) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tail = append(s.tail, p...)
-	s.found = scrub(s.tail, s.spellings) || s.found
 	word := len(s.tail)
 	for word > 0 && len(s.tail)-word < s.longest-1 && s.inWord[s.tail[word-1]] {
 		word--
@@ -88,6 +90,7 @@ func (s *scrubber) Write(p []byte) (int, error) {
 }
 
 func (s *scrubber) send(end int) {
+	s.found = scrubBefore(s.tail, end, s.spellings) || s.found
 	if end > s.sent && s.err == nil {
 		_, s.err = s.out.Write(s.tail[s.sent:end])
 	}
@@ -110,7 +113,7 @@ func (s *scrubber) beforeTellingEnd() int {
 		for shown < len(one.value) && one.value[shown] == one.placeholder[shown] {
 			shown++
 		}
-		for at := 0; at < end && len(s.tail)-at >= shown+telling; at++ {
+		for at := max(0, len(s.tail)-len(one.value)+1); at < end && len(s.tail)-at >= shown+telling; at++ {
 			if bytes.HasPrefix(one.value, s.tail[at:]) {
 				end = at
 			}

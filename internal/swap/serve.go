@@ -59,7 +59,7 @@ func (s *Swapper) Serve(ctx context.Context, client net.Conn, target hostrule.Ta
 	case c.server == nil:
 		if spoken == speaksHTTP {
 			refusal{http.StatusBadGateway, c.failure.Error()}.send(c.client)
-			c.client.linger()
+			c.client.leave(c.client.discard)
 		}
 	case spoken != speaksHTTP:
 		tunnel(c.client, c.server)

@@ -12,15 +12,12 @@ import (
 	"sync"
 
 	"supervisor/internal/hostrule"
+	"supervisor/internal/redact"
 	"supervisor/internal/secrets"
 )
 
-const (
-	// minValueBytes keeps chance matches out of downloads, which a replacement would corrupt.
-	minValueBytes = 8
-	// maxEvents bounds the memory of what was noted. Beyond it, an event may be noted again.
-	maxEvents = 4096
-)
+// maxEvents bounds the memory of what was noted. Beyond it, an event may be noted again.
+const maxEvents = 4096
 
 // Config is what a Swapper works with.
 type Config struct {
@@ -68,9 +65,10 @@ func New(config Config) (*Swapper, error) {
 		if given.Placeholder == "" {
 			continue
 		}
-		if len(given.Value.Reveal()) < minValueBytes {
+		// A short value turns up in downloads by chance, and replacing it would corrupt them.
+		if !redact.Covers(given.Value) {
 			return nil, fmt.Errorf("the secret %s has under %d bytes, too few to recognise in a server's answers; use a longer one",
-				given.Name, minValueBytes)
+				given.Name, redact.MinLength)
 		}
 		s.secrets = append(s.secrets, secret{given, spellings(given.Value.Reveal(), given.Placeholder)})
 		hosts = append(hosts, given.Hosts...)
