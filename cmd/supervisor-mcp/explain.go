@@ -14,14 +14,10 @@ func explainCommand(args []string) int {
 	if err != nil {
 		return cli.Exit(err)
 	}
-	setting, err := e.Options.Find()
-	if err == nil {
-		_, err = setting.Plan() // what would stop a start stops this too
-	}
+	pol, err := e.Policy()
 	if err != nil {
 		return cli.Fail(err)
 	}
-	pol, _ := setting.Policy() // the plan was made from it
 	rules, err := permit.New(pol)
 	if err != nil {
 		return cli.Fail(err)

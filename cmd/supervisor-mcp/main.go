@@ -15,6 +15,7 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/heap"
 	"supervisor/internal/mcpserve"
+	"supervisor/internal/network"
 	"supervisor/internal/secrets/source"
 	"supervisor/internal/session"
 	"supervisor/internal/tools"
@@ -24,6 +25,9 @@ import (
 var version = "devel"
 
 func main() {
+	if len(os.Args) > 0 && os.Args[0] == network.CarrierName {
+		os.Exit(carry())
+	}
 	if len(os.Args) > 0 && os.Args[0] == cli.ExplainCommandName {
 		os.Exit(explainCommand(os.Args[1:]))
 	}

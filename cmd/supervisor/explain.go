@@ -20,6 +20,8 @@ func explain(args []string) int {
 		return cli.Exit(err)
 	case e.Kind == "":
 		return cli.Exit(explainAll(e))
+	case e.Kind == "host":
+		return explainHost(e)
 	case e.Kind == "command":
 		return handOver(cli.ExplainCommandName, args)
 	}
@@ -35,14 +37,10 @@ func explain(args []string) int {
 }
 
 func explainAll(e *cli.Explain) error {
-	setting, err := e.Options.Find()
-	if err == nil {
-		_, err = setting.Plan() // what would stop a start stops this too
-	}
+	pol, err := e.Policy()
 	if err != nil {
 		return err
 	}
-	pol, _ := setting.Policy() // the plan was made from it
 	return explainPolicy(pol, e.AsJSON)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"supervisor/internal/approval"
 	"supervisor/internal/cli"
@@ -32,12 +33,13 @@ type questioner struct {
 	// mu lets each refusal profit from the answers before it.
 	mu       sync.Mutex
 	declined []policy.Grant
-	asked    map[policy.Grant]int // the files asked for, by their folder
+	asked    map[policy.Grant]int       // the files asked for, by their folder
+	reached  map[policy.Grant]time.Time // when each host was granted once
 }
 
 // openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
 func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
-	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}}
+	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}, reached: map[policy.Grant]time.Time{}}
 	q.ctx, r.endAsking = context.WithCancel(context.Background())
 	for _, arg := range spawn.Args {
 		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
@@ -63,10 +65,8 @@ func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	answer := &wire.Answer{Question: number}
-	need, ok := q.keeper.Need(plan.Shell, r)
-	meets := func(g policy.Grant) bool { return grants.Meets(g, need) }
 	key := strconv.FormatUint(number, 10)
-	if !ok || (!slices.ContainsFunc(q.desk.Standing(), meets) && (slices.ContainsFunc(q.declined, meets) || !q.ask(key, need))) {
+	if need, ok := q.keeper.Need(plan.Shell, r); !ok || !q.allows(key, need) {
 		return answer
 	}
 	answer.Once, answer.Lasting = grants.Openings(q.plan, plan.Shell, q.desk.TakeOnce(key)), q.keeper.Standing()
@@ -77,6 +77,28 @@ func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
 	}
 	answer.Again = len(problems) == 0
 	return answer
+}
+
+// allowsHost decides whether a refused connection is made after all.
+func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
+	const onceFor = 10 * time.Second // a download is many connections
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	need, ok := q.keeper.Need(plan.Shell, r)
+	if !ok || time.Since(q.reached[need.Grant]) < onceFor {
+		return ok
+	}
+	allowed := q.allows(r.Path, need)
+	if len(q.desk.TakeOnce(r.Path)) > 0 {
+		q.reached[need.Grant] = time.Now()
+	}
+	return allowed
+}
+
+// allows asks only what no earlier answer has settled.
+func (q *questioner) allows(key string, need approval.Need) bool {
+	meets := func(g policy.Grant) bool { return grants.Meets(g, need) }
+	return slices.ContainsFunc(q.desk.Standing(), meets) || (!slices.ContainsFunc(q.declined, meets) && q.ask(key, need))
 }
 
 // ask spares the person a run of questions: after a few files it asks for their folder, and

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -11,10 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 	"supervisor/internal/grants"
-	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
@@ -52,93 +49,27 @@ func run(args []string) int {
 	}
 	p.Borrows = tty.CanAsk() || grants.AreSaved(p)
 	r := &runner{jail: j, plan: p, tty: tty, advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) })}
+	used, err := setting.FetchSecrets()
+	if err == nil {
+		r.network, err = setting.Equip(p, used, setting.PinSibling(), true)
+	}
+	if err != nil {
+		j.Close()
+		return cli.Fail(err)
+	}
 	j.Build(p, r.refused)
 	// No refusal can come before the command starts.
-	r.journal = setting.OpenJournal("run", p)
+	r.journal = setting.OpenJournal("run", p, used)
 	job := &job{call: j.NewCall(), tty: tty}
 	spawn := &wire.Spawn{Args: command, Env: p.Env, Last: true, Mode: pathguard.Mode{Tool: plan.Shell, Restraint: pathguard.RestrainNone}}
 	if p.Borrows {
 		r.openDesk(setting, spawn)
 	}
-	status := r.run(job, spawn, streams)
+	status, err := r.run(setting, job, spawn, streams)
+	status = r.finish(command[0], status, err)
 	r.journal.Close(status)
 	job.passOnInterrupt(status)
 	return status
-}
-
-// runner sees one command through its jail.
-type runner struct {
-	jail    *jail.Jail
-	plan    *plan.Plan
-	tty     *terminal.Terminal
-	advisor func() refusals.Advisor // built only if there is something to say
-	journal *cli.Journal
-
-	questioner *questioner // nil in a jail that no grant can widen
-	questions  sync.WaitGroup
-	endAsking  context.CancelFunc
-
-	reporting sync.Mutex
-	digest    refusals.Digest
-}
-
-func (r *runner) run(job *job, spawn *wire.Spawn, streams []int) int {
-	r.journal.Call(job.call.ID, "run", audit.ArgsText(spawn.Args, r.journal.Secrets))
-	status, err := job.run(spawn, streams, func() {
-		if r.plan.PrepareNext(); r.questioner != nil {
-			r.questioner.keeper.Withdraw(spawn.Mode.Openings)
-		}
-	})
-	r.jail.Close()
-	if r.questioner != nil {
-		r.endAsking()
-		r.questions.Wait()
-		r.questioner.desk.Close()
-	}
-	if r.tty != nil {
-		r.tty.Close()
-	}
-	if rest := r.digest.Rest(); rest != "" {
-		cli.Say(rest + `; see "supervisor log --denied"`)
-	}
-	if failed, ok := errors.AsType[*jail.ExecError](err); ok {
-		return reportExecError(spawn.Args[0], failed.Errno, r.plan, r.advisor())
-	} else if err != nil {
-		return cli.Fail(err)
-	}
-	return status
-}
-
-// refused asks the user about a refusal that is held, and tells them of one that stands.
-func (r *runner) refused(call uint64, refusal *pathguard.Refusal, question uint64) {
-	switch isReal := r.advisor().IsReal(refusal); {
-	case isReal && question != 0:
-		// Opening a wall needs the jail's replies, which come on this goroutine.
-		r.questions.Go(func() {
-			answer := r.questioner.answer(question, refusal)
-			if !answer.Again {
-				r.report(call, refusal)
-			}
-			r.jail.Answer(answer)
-			r.questioner.keeper.Withdraw(answer.Lasting)
-		})
-	case isReal:
-		r.report(call, refusal)
-	case question != 0:
-		r.jail.Answer(&wire.Answer{Question: question})
-	}
-}
-
-func (r *runner) say(message string) { r.tty.Say(cli.Line(message)) }
-
-func (r *runner) report(call uint64, refusal *pathguard.Refusal) {
-	r.reporting.Lock()
-	defer r.reporting.Unlock()
-	expected := r.advisor().Rules.IsExpected(refusal)
-	r.journal.Refusal(call, refusal, expected)
-	if !expected && r.digest.Admit(refusal) {
-		r.say(r.advisor().Describe(refusal))
-	}
 }
 
 // plainStreams returns the standard streams that go to the command as they are.

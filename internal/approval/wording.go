@@ -133,6 +133,8 @@ func Describe(g policy.Grant) string {
 		return tool + " read the whole folder " + what
 	case policy.GrantWriteFolder:
 		return tool + " read and write the whole folder " + what
+	case policy.GrantHost:
+		return "the jail connect to " + what
 	case policy.GrantCall:
 		return tool + " run with the very arguments that were asked about"
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
 	"supervisor/internal/refusals"
 	"supervisor/internal/text"
 )
@@ -27,7 +28,7 @@ func JSONFlag(set *bool) Flag { return Flag{Name: "--json", Switch: set, Help: "
 // PrintJSON writes one line to standard output.
 func PrintJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }
 
-// Explain is the command line of explain. Kind is "read", "write" or "command", or empty for the whole policy.
+// Explain is the command line of explain. Kind is "read", "write", "command" or "host", or empty for the whole policy.
 type Explain struct {
 	Options      Options
 	AsJSON       bool
@@ -38,15 +39,27 @@ type Explain struct {
 func ParseExplain(args []string) (*Explain, error) {
 	e := new(Explain)
 	flags := append(e.Options.Flags(), JSONFlag(&e.AsJSON))
-	operands, err := Command{Name: "explain", Usage: "[flags] [read PATH | write PATH | command TEXT]", Flags: flags}.Parse(args)
+	operands, err := Command{Name: "explain", Usage: "[flags] [read PATH | write PATH | command TEXT | host HOST[:PORT]]", Flags: flags}.Parse(args)
 	switch {
 	case err != nil || len(operands) == 0:
 		return e, err
-	case len(operands) != 2 || !slices.Contains([]string{"read", "write", "command"}, operands[0]) || operands[1] == "":
-		return nil, errors.New(`expected "read PATH", "write PATH" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
+	case len(operands) != 2 || !slices.Contains([]string{"read", "write", "command", "host"}, operands[0]) || operands[1] == "":
+		return nil, errors.New(`expected "read PATH", "write PATH", "host HOST[:PORT]" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
 	}
 	e.Kind, e.Target = operands[0], operands[1]
 	return e, nil
+}
+
+// Policy returns the policy of a start with these flags. What would stop that start fails here too.
+func (e *Explain) Policy() (*policy.Policy, error) {
+	setting, err := e.Options.Find()
+	if err == nil {
+		_, err = setting.Plan()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return setting.Policy()
 }
 
 // Explanation is the output of explain for one target.
@@ -54,6 +67,7 @@ type Explanation struct {
 	Operation string `json:"operation"`
 	Path      string `json:"path,omitempty"`
 	Command   string `json:"command,omitempty"`
+	Host      string `json:"host,omitempty"`
 	Verdict   string `json:"verdict"`
 	// Rule is empty for a command, whose reason cites its rule.
 	Rule   string `json:"rule,omitempty"`
@@ -77,7 +91,7 @@ func (e Explanation) Report(asJSON bool) int {
 }
 
 func (e Explanation) print() {
-	lines := []string{e.Verdict + ": " + e.Operation + " " + e.Path + e.Command, "  " + e.Reason}
+	lines := []string{e.Verdict + ": " + e.Operation + " " + e.Path + e.Command + e.Host, "  " + e.Reason}
 	if e.Rule != "" {
 		lines[1] += " (" + refusals.Cite(pathguard.Rule(e.Rule), e.Origin) + ")"
 	}

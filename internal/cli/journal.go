@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io/fs"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -12,13 +13,17 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
+	"supervisor/internal/redact"
+	"supervisor/internal/secrets"
 )
 
 // Journal is one command's side of the audit log. The log is a record, not a wall:
 // if it fails, the user hears of it once and the work goes on.
 type Journal struct {
-	// Secrets are the values given with --env, which a command's text may repeat.
+	// Secrets are the values of secrets and of --env, which a command's text may repeat.
 	Secrets []string
+	// Redactor is nil without secrets.
+	Redactor *redact.Redactor
 
 	command string
 	uid     int
@@ -28,18 +33,26 @@ type Journal struct {
 }
 
 // OpenJournal records the start of "run" or "serve", and what its flags grant.
-func (s *Setting) OpenJournal(command string, p *plan.Plan) *Journal {
-	j := &Journal{command: command, uid: s.Workspace.Identity.UID, opened: time.Now()}
+func (s *Setting) OpenJournal(command string, p *plan.Plan, used []secrets.Secret) *Journal {
+	j := &Journal{command: command, uid: s.Workspace.Identity.UID, opened: time.Now(), Redactor: newRedactor(used)}
 	var err error
 	j.log, err = audit.Open(s.Host.OwnPath(audit.Folder))
 	j.check(err)
 	j.Start(p)
 	for _, folder := range s.Workspace.Roots()[1:] {
-		j.check(j.log.Grant(audit.Grant{Kind: "add-dir", Target: folder, By: "flag"}))
+		j.grant("add-dir", folder, "flag")
+	}
+	for _, secret := range used {
+		if j.Secrets = append(j.Secrets, secret.Value.Reveal()); secret.Placeholder == "" {
+			j.grant("secret", secret.Name, "the policy")
+		}
+	}
+	for _, port := range s.policy.Network.Publish {
+		j.grant("publish", strconv.Itoa(int(port)), "the policy")
 	}
 	for _, flag := range s.options.Env {
 		name, _, _ := strings.Cut(flag, "=")
-		j.check(j.log.Grant(audit.Grant{Kind: "env", Target: name, By: "flag"}))
+		j.grant("env", name, "flag")
 		for _, variable := range p.Env {
 			if own, value, _ := strings.Cut(variable, "="); plan.NamesVariable(name, own) {
 				j.Secrets = append(j.Secrets, value)
@@ -55,6 +68,15 @@ func (j *Journal) check(err error) {
 	}
 }
 
+func (j *Journal) grant(kind, target, by string) {
+	j.check(j.log.Grant(audit.Grant{Kind: kind, Target: j.Redactor.String(target), By: by}))
+}
+
+func (j *Journal) refusal(r audit.Refusal) {
+	r.Path = j.Redactor.String(r.Path)
+	j.check(j.log.Refusal(r))
+}
+
 // Start records the policy of a jail. OpenJournal has done so for the first.
 func (j *Journal) Start(p *plan.Plan) {
 	start := audit.StartOf(j.command, p)
@@ -64,22 +86,22 @@ func (j *Journal) Start(p *plan.Plan) {
 
 // Call records the start of a call. A command's text must have passed audit.CommandText or ArgsText.
 func (j *Journal) Call(id uint64, tool, target string) {
-	j.check(j.log.Call(audit.Call{ID: id, Tool: tool, Target: target}))
+	j.check(j.log.Call(audit.Call{ID: id, Tool: tool, Target: j.Redactor.String(target)}))
 }
 
 // Refusal records a refusal that a call met.
 func (j *Journal) Refusal(id uint64, r *pathguard.Refusal, expected bool) {
-	j.check(j.log.Refusal(audit.Refusal{ID: id, Op: r.Op.String(), Path: r.Path, Rule: string(r.Rule), Origin: r.Origin, Expected: expected}))
+	j.refusal(audit.Refusal{ID: id, Op: r.Op.String(), Path: r.Path, Rule: string(r.Rule), Origin: r.Origin, Expected: expected})
 }
 
 // Denial records a tool call that did not run.
 func (j *Journal) Denial(id uint64, tool, rule, origin string) {
-	j.check(j.log.Refusal(audit.Refusal{ID: id, Op: "call", Path: tool, Rule: rule, Origin: origin}))
+	j.refusal(audit.Refusal{ID: id, Op: "call", Path: tool, Rule: rule, Origin: origin})
 }
 
 // SmartApproval records that a model let a call run.
 func (j *Journal) SmartApproval(tool string) {
-	j.check(j.log.Grant(audit.Grant{Kind: "once", Target: tool + " call", By: "smart-approve"}))
+	j.grant("once", tool+" call", "smart-approve")
 }
 
 // Answer records what a person said to a question, or took back.
@@ -92,7 +114,7 @@ func (j *Journal) Answer(event approval.Event) {
 		if g.Kind == policy.GrantExact || g.Kind == policy.GrantPrefix {
 			g.Target = audit.CommandText(g.Target, j.Secrets)
 		}
-		j.check(j.log.Grant(audit.Grant{Kind: kind, Target: strings.TrimSpace(g.Tool + " " + string(g.Kind) + " " + g.Target), By: event.By}))
+		j.grant(kind, strings.TrimSpace(g.Tool+" "+string(g.Kind)+" "+g.Target), event.By)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,10 @@ const (
 // Need returns the smallest grant that would let a tool past a refusal. It reports false
 // if no person may give one: hidden paths, git's control files and the policy's own stay closed.
 func (k *Keeper) Need(tool string, r *pathguard.Refusal) (approval.Need, bool) {
+	if r.Rule == pathguard.RuleHost || r.Rule == pathguard.RuleAddress {
+		reason := strings.TrimPrefix(r.Detail+", and "+refusals.Because(r.Rule, ""), ", and ")
+		return approval.Need{Grant: policy.Grant{Tool: tool, Kind: policy.GrantHost, Target: r.Path}, Reason: reason}, true
+	}
 	write, isOutside := r.Op != pathguard.Read, r.Rule == pathguard.RuleOutside || r.Rule == pathguard.RuleReadOnly
 	switch {
 	case !isOutside && r.Rule != pathguard.RuleSecret && (r.Rule != pathguard.RuleProtected || r.Origin == ""),
@@ -146,6 +151,8 @@ func Meets(g policy.Grant, need approval.Need) bool {
 	wanted := need.Grant
 	writes := func(g policy.Grant) bool { return AsFolder(g, "").Kind == policy.GrantWriteFolder }
 	switch {
+	case g.Kind == policy.GrantHost || wanted.Kind == policy.GrantHost:
+		return g == wanted
 	case g.Tool != wanted.Tool || (writes(wanted) && !writes(g)):
 		return false
 	case IsFolder(g):

@@ -8,11 +8,18 @@ import (
 )
 
 // Socket returns a new stream socket of the jail's network, which the caller closes.
-func (j *Jail) Socket(request wire.Socket) (int, error) {
+func (j *Jail) Socket(request wire.Socket) (int, error) { return j.RequestSocket(request)() }
+
+// RequestSocket is Socket in two steps. Init makes the socket before it carries out any later request.
+func (j *Jail) RequestSocket(request wire.Socket) (receive func() (int, error)) {
 	call := j.NewCall()
-	defer j.forget(call.ID)
 	j.send(&wire.Request{Call: call.ID, Socket: &request})
-	r, err := call.next()
+	return call.socket
+}
+
+func (c *Call) socket() (int, error) {
+	defer c.jail.forget(c.ID)
+	r, err := c.next()
 	switch {
 	case err != nil:
 		return -1, err

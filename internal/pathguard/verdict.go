@@ -74,6 +74,10 @@ const (
 	RuleWithdrawn  Rule = "withdrawn"
 	RuleDenylist   Rule = "denylist"
 	RuleUnasked    Rule = "read-only-command"
+	// These are the network's. The path of their refusal is HOST:PORT.
+	RuleHost       Rule = "host"
+	RuleAddress    Rule = "private-address"
+	RuleDeniedHost Rule = "denied-host"
 	// RuleWorkspace, RulePrivate and RuleCache only allow; so does RuleReadOnly for a read.
 	RuleWorkspace Rule = "workspace"
 	RulePrivate   Rule = "private"

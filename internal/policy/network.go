@@ -25,18 +25,21 @@ type Network struct {
 	NoProxy List
 	// Authorities are the absolute paths of PEM files.
 	Authorities List
+	// SystemAuthorities are the places where a host may keep its own.
+	SystemAuthorities List
 	// Env holds NAME=VALUE for the jail, with {proxy_host} and {proxy_port} still to be replaced.
 	Env List
 }
 
 const (
-	keyAllowHosts  = "network.allow"
-	keyDenyHosts   = "network.deny"
-	keyPublish     = "network.publish"
-	keyProxy       = "network.proxy"
-	keyNoProxy     = "network.no_proxy"
-	keyAuthorities = "network.authorities"
-	keyProxyEnv    = "network.env"
+	keyAllowHosts        = "network.allow"
+	keyDenyHosts         = "network.deny"
+	keyPublish           = "network.publish"
+	keyProxy             = "network.proxy"
+	keyNoProxy           = "network.no_proxy"
+	keyAuthorities       = "network.authorities"
+	keySystemAuthorities = "network.system_authorities"
+	keyProxyEnv          = "network.env"
 )
 
 var networkKeys = [...]key{
@@ -46,6 +49,7 @@ var networkKeys = [...]key{
 	{name: keyProxy, shape: aText, merge: replaces},
 	{name: keyNoProxy, check: proxyException},
 	{name: keyAuthorities, read: authorityFile},
+	{name: keySystemAuthorities, read: authorityFile},
 	{name: keyProxyEnv, check: assignment},
 }
 
@@ -143,6 +147,7 @@ func (l *loader) network() error {
 	}
 	n.Proxy, n.NoProxy = s.last(keyProxy, ""), s.list(keyNoProxy, "")
 	n.Authorities, n.Env = s.list(keyAuthorities, ""), s.list(keyProxyEnv, "")
+	n.SystemAuthorities = s.list(keySystemAuthorities, "")
 	// A jail that could add an authority could have a secret sent to an impostor.
 	for _, file := range n.Authorities {
 		l.protect(file.Value)

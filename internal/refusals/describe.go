@@ -30,6 +30,9 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleSetuid:     {"a jail that root started makes no setuid or setgid file", onHost},
 	pathguard.RuleHostSocket: {"nothing in the jail listens on it", "start the server inside the jail"},
 	pathguard.RuleWithdrawn:  {"the grant for its folder has ended", "leave the folder, and name the file by its full path"},
+	pathguard.RuleHost:       {reason: "it is not an allowed host"},
+	pathguard.RuleAddress:    {reason: "it is no public address"},
+	pathguard.RuleDeniedHost: {"it is a denied host", "take it out of network.deny"},
 	pathguard.RuleDenylist:   {"it is on this tool's denylist", "take it off that list"},
 	pathguard.RuleUnasked:    {"the command ran unasked, as one that only reads", "approve the command, or put it on the allowlist of tools.bash"},
 	pathguard.RuleWorkspace:  {reason: "it is in the workspace"},
@@ -66,6 +69,8 @@ func (a Advisor) IsReal(r *pathguard.Refusal) bool {
 // Remedy returns the smallest step that would let the operation through.
 func (a Advisor) Remedy(r *pathguard.Refusal) string {
 	switch {
+	case r.Rule == pathguard.RuleHost || r.Rule == pathguard.RuleAddress:
+		return "pass --allow-host " + text.ShellWord(r.Path)
 	case r.Op == pathguard.Stage:
 		return "git tracked it at its old place and \"git add -A\" will skip it here; move its folder back and use \"git mv\""
 	case r.Rule == pathguard.RuleSecret && r.Silent:

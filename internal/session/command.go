@@ -104,8 +104,12 @@ func (c *Call) startShell(in *instance, p *permitted, stdin int, sinks ...func([
 	sh.Call = in.NewCall()
 	sh.report = in.refusals.watch(sh.ID, c.id)
 	standing, once := in.keeper.Standing(), grants.Openings(in.plan, plan.Shell, p.once)
-	var problems []string
-	sh.release, problems = in.keeper.Hold(sh.ID, once)
+	releaseHosts := in.network.Hold(p.once)
+	releasePaths, problems := in.keeper.Hold(sh.ID, once)
+	sh.release = func() {
+		releaseHosts()
+		releasePaths()
+	}
 	sh.mode = pathguard.Mode{Tool: plan.Shell, Restraint: p.Restraint, Openings: slices.Concat(standing, once)}
 	c.notes = append(c.notes, problems...)
 	_, err := sh.Start(in.shell(p.Script, sh.mode), stdin, ends[0], ends[len(ends)-1])

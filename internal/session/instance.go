@@ -1,14 +1,17 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"supervisor/internal/grants"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/network"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/refusals"
 )
@@ -21,27 +24,45 @@ type instance struct {
 	refusals *router
 	spool    *spool
 	keeper   *grants.Keeper
+	network  *network.Network
+	close    func()
 }
 
 // build returns once the jail is known to work.
 func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
+	p.Borrows = true
+	setting := s.launcher.latest
+	n, err := setting.Equip(p, s.secrets, s.launcher.carrier, false)
+	if err != nil {
+		j.Close()
+		return nil, err
+	}
 	in := &instance{
-		Jail: j, plan: p, env: p.UnattendedEnv(),
+		Jail: j, plan: p, env: p.UnattendedEnv(), network: n,
 		refusals: newRouter(refusals.NewAdvisor(p), s.journal, &s.notices), spool: newSpool(jailFiles{j}),
 		keeper: grants.New(j, p, s.gate.desk.Standing),
 	}
-	p.Borrows = true
 	j.Build(p, in.refusals.receive)
+	err = n.Attach(j, s.journal.NetworkHooks(s.gate.desk.Standing, in.refusals.receiveHost, s.notices.add))
+	stopAgent, agentErr := setting.ServeSSHAgent(j, p, s.journal)
+	in.close = sync.OnceFunc(func() {
+		j.Close()
+		stopAgent()
+		n.Close()
+	})
 	go func() {
 		in.refusals.run(j.Done())
-		j.Close()
+		in.Close()
 	}()
-	if err := in.check(s.Offers(plan.Shell)); err != nil {
-		j.Close()
+	if err = cmp.Or(in.check(s.Offers(plan.Shell)), err, agentErr); err != nil {
+		in.Close()
 		return nil, err
 	}
 	return in, nil
 }
+
+// Close ends the jail and its connections, and frees the ports that it published.
+func (in *instance) Close() { in.close() }
 
 // check makes a first call. A first command also prepares what later ones reuse.
 func (in *instance) check(runsCommands bool) error {

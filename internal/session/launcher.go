@@ -14,6 +14,7 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/network"
 	"supervisor/internal/sys"
 )
 
@@ -28,6 +29,11 @@ type launcher struct {
 	// digest notices a write to the program in place, which is possible once no init runs it.
 	digest []byte
 
+	// carrier is this very program, which cannot be written while it runs.
+	carrier network.Program
+	// latest is the setting of the last launch.
+	latest *cli.Setting
+
 	// These are from the first launch.
 	setting *cli.Setting
 	roots   []string
@@ -38,7 +44,7 @@ func newLauncher(program string, options cli.Options) (*launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w; install it beside this program with \"make install\"", program, err)
 	}
-	return &launcher{options: options, program: sys.FDPath(fd)}, nil
+	return &launcher{options: options, program: sys.FDPath(fd), carrier: network.PinProgram("/proc/self/exe")}, nil
 }
 
 func (l *launcher) launch() (*jail.Jail, *plan.Plan, error) {
@@ -55,6 +61,7 @@ func (l *launcher) launch() (*jail.Jail, *plan.Plan, error) {
 	case !bytes.Equal(digest, l.digest):
 		return nil, nil, errors.New("the supervisor's program has been overwritten")
 	}
+	l.latest = setting
 	// A child is born as dumpable as its parent, and only then can an ordinary user write its uid_map.
 	setDumpable(1)
 	defer setDumpable(0)

@@ -107,7 +107,8 @@ func (c *Call) explain(ctx context.Context, sh *shell) []string {
 	q := p.question()
 	q.Needs = slices.DeleteFunc(sh.jail.keeper.Needs(refused), func(need approval.Need) bool {
 		// A program that looks for a file at each start is not asked about again.
-		return g.declined.has(func(no policy.Grant) bool { return no == need.Grant }) && !strings.Contains(p.text, path.Base(need.Grant.Target))
+		name, _, _ := strings.Cut(path.Base(need.Grant.Target), ":") // a host without its port
+		return g.declined.has(func(no policy.Grant) bool { return no == need.Grant }) && !strings.Contains(p.text, name)
 	})
 	if i := slices.IndexFunc(refused, func(r *pathguard.Refusal) bool { return r.Rule == pathguard.RuleUnasked }); i >= 0 {
 		if g.judge != nil && len(q.Needs) == 0 {

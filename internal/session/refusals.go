@@ -78,6 +78,18 @@ func (r *router) receive(call uint64, refusal *pathguard.Refusal, _ uint64) {
 	}
 }
 
+// receiveHost takes a refused connection, which does not say who made it, for the newest command's.
+func (r *router) receiveHost(refusal *pathguard.Refusal) string {
+	var newest uint64
+	r.queueing.Lock()
+	for call := range r.reports {
+		newest = max(newest, call)
+	}
+	r.queueing.Unlock()
+	r.receive(newest, refusal, 0)
+	return r.advisor.Describe(refusal)
+}
+
 func (r *router) run(done <-chan struct{}) {
 	defer r.settle()
 	for {

@@ -16,6 +16,8 @@ import (
 	"supervisor/internal/grants"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
+	"supervisor/internal/redact"
+	"supervisor/internal/secrets"
 	"supervisor/internal/skills"
 )
 
@@ -26,6 +28,7 @@ type Session struct {
 	launcher  *launcher
 	journal   *cli.Journal
 	gate      gate
+	secrets   []secrets.Secret
 	notices   notices
 	processes processTable
 	calls     sync.WaitGroup
@@ -55,11 +58,14 @@ func Open(program string, options cli.Options) (*Session, error) {
 		return nil, err
 	}
 	pol, _ := l.setting.Policy() // the plan was made from it
-	if err := s.gate.init(*pol, p, l.setting.Host.Env, options.Task, l.roots); err != nil {
+	if err = s.gate.init(*pol, p, l.setting.Host.Env, options.Task, l.roots); err == nil {
+		s.secrets, err = fetchSecrets(l.setting, pol)
+	}
+	if err != nil {
 		j.Close()
 		return nil, err
 	}
-	s.journal = l.setting.OpenJournal("serve", p)
+	s.journal = l.setting.OpenJournal("serve", p, s.secrets)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gate.desk = l.setting.OpenDesk(p, s.journal, s.heard)
@@ -70,6 +76,19 @@ func Open(program string, options cli.Options) (*Session, error) {
 	}
 	return s, nil
 }
+
+// fetchSecrets refuses a secret that the shell would have to hold: all commands share one jail, and the model reads their output.
+func fetchSecrets(setting *cli.Setting, pol *policy.Policy) ([]secrets.Secret, error) {
+	for _, secret := range pol.Secrets {
+		if len(secret.Hosts) == 0 {
+			return nil, fmt.Errorf("%s: under serve the shell gets only placeholders; name the host that %s is for, as in %[2]s@HOST", secret.Origin, secret.Name)
+		}
+	}
+	return setting.FetchSecrets()
+}
+
+// Redactor is nil if the session has no secret.
+func (s *Session) Redactor() *redact.Redactor { return s.journal.Redactor }
 
 // heard follows an answer or a revocation, whichever way it came.
 func (s *Session) heard(event approval.Event) {

@@ -23,7 +23,7 @@ func shellTools() []tool {
 		name: "bash", title: "Run a command", byTarget: true, output: mcp.WithOutputSchema[bashResult](),
 		newRequest: func() request { return &bashRequest{timeout: defaultTimeoutSeconds} },
 		description: fmt.Sprintf("Run a command with bash in the sandbox. Each call is a new shell in the working directory, "+
-			"with no terminal and no input; /tmp and loopback are shared between calls. There is no network, and secret files "+
+			"with no terminal and no input; /tmp and loopback are shared between calls. Hosts that the user has not allowed, secret files "+
 			"(.env), git hooks and paths outside the workspace are refused: the result says why and what the user can do. "+
 			"A stream of more than %d bytes keeps both ends, and the result names a file with the rest. "+
 			"For a server or a watcher use process_start. To end another call's job use process_stop or pkill; lsof and fuser cannot see it.", session.MaxInlineBytes),

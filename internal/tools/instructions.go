@@ -10,7 +10,8 @@ const walls = `The walls:
 - /tmp and home are private and writable. All tools share them, and they end with this server.
 - Secret files (.env, .env.*, .envrc) cannot be read or changed. Templates such as .env.example can.
 - Git works, but hooks, most git config, and agent and editor settings (.claude, .vscode and the like) cannot be written.
-- There is no network, apart from the jail's own loopback.
+- Loopback is the jail's own. Other hosts are reached through the proxy in HTTP_PROXY, and only those that the user allows.
+- A variable with a credential holds a placeholder. Use it as you would the real one; it works only toward its own host.
 A refusal names the rule and a remedy. Only the user can open a wall: tell them what you need, and do not look for a way around it.`
 
 // Instructions tells a model where it works and what stops it.

@@ -19,7 +19,7 @@ func processTools() []tool {
 		name: "process_start", title: "Start a background process", byTarget: true, output: page,
 		newRequest: func() request { return new(startRequest) },
 		description: "Start a command that keeps running, such as a dev server or a watcher, behind the same walls as bash. " +
-			"Other calls reach it on localhost; the user's browser cannot. It has no terminal, and ends with this server.",
+			"Other calls reach it on localhost; the user's browser only on a port given with --publish. It has no terminal, and ends with this server.",
 	}, {
 		name: "process_output", title: "Read a process's output", effect: observes, output: page,
 		newRequest: func() request { return new(outputRequest) },

@@ -11,8 +11,14 @@ func (s *server) socket(call uint64, request *wire.Socket) {
 	if err == nil {
 		defer unix.Close(fd)
 	}
-	if err == nil && request.Path != "" {
-		if err = unix.Bind(fd, &unix.SockaddrUnix{Name: request.Path}); err == nil {
+	var address unix.Sockaddr
+	if request.Path != "" {
+		address = &unix.SockaddrUnix{Name: request.Path}
+	} else if request.Port != 0 {
+		address = &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(request.Port)}
+	}
+	if err == nil && address != nil {
+		if err = unix.Bind(fd, address); err == nil {
 			err = unix.Listen(fd, unix.SOMAXCONN)
 		}
 	}

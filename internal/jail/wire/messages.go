@@ -55,8 +55,9 @@ type Revoke struct {
 // the supervisor can listen or connect there with it.
 type Socket struct {
 	Family int
-	// Path, for unix.AF_UNIX, has init bind it there and listen.
+	// Path, for unix.AF_UNIX, has init bind it there and listen. Port does so on 127.0.0.1, for unix.AF_INET.
 	Path string
+	Port uint16
 }
 
 // Answer is the supervisor's word on a refusal that was held.

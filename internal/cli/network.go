@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"supervisor/internal/audit"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/network"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
+	"supervisor/internal/redact"
+	"supervisor/internal/secrets"
+)
+
+// PinSibling holds supervisor-mcp, from beside this program, for "run" to start as its proxy.
+func (s *Setting) PinSibling() network.Program {
+	own, _ := os.Executable() // using the program then fails, with the remedy
+	path := filepath.Join("/", filepath.Dir(own), "supervisor-mcp")
+	program := network.PinProgram(path)
+	program.InReach = s.Workspace.Reach(s.Host, s.policy).Covers(path)
+	return program
+}
+
+// Equip gives a planned jail its secrets and its proxy. inherit lets the user's shell name an
+// upstream proxy. An MCP client may have filled the environment from the project's .env instead.
+//
+// Precondition: Launch has returned the plan, and Build is still to come.
+func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Program, inherit bool) (*network.Network, error) {
+	pol := &s.policy.Network
+	c := network.Config{
+		Program: carrier, Policy: s.policy, Secrets: used,
+		Upstream: pol.Proxy.Value, NoProxy: pol.NoProxy.Values(), Authorities: pol.Authorities.Values(),
+	}
+	hasHosts := len(network.Rules(s.policy).Allow) > 0
+	if name, proxy := s.inherited("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"); proxy != "" && pol.Proxy.Origin == "" {
+		if !strings.Contains(proxy, "://") {
+			proxy = "http://" + proxy
+		}
+		_, exceptions := s.inherited("no_proxy", "NO_PROXY")
+		switch _, err := policy.ParseProxy(proxy); {
+		case inherit && err == nil:
+			c.Upstream, c.NoProxy = proxy, append(c.NoProxy, strings.FieldsFunc(exceptions, func(r rune) bool { return r == ',' || r == ' ' })...)
+		case inherit && hasHosts:
+			return nil, fmt.Errorf("%s: %w; correct it, or set network.proxy in your config", name, err)
+		case hasHosts:
+			Say(name + ` is ignored, since a project could have set it; set network.proxy in your config, to "" for none`)
+		}
+	}
+	if _, file := s.inherited("SSL_CERT_FILE"); inherit && hasHosts && filepath.IsAbs(file) && !s.Workspace.Reach(s.Host, s.policy).Covers(file) {
+		c.Authorities = append(c.Authorities, file)
+	}
+	for _, secret := range used {
+		p.AddVariables(secret.Name + "=" + cmp.Or(secret.Placeholder, secret.Value.Reveal()))
+	}
+	return network.Prepare(c, p)
+}
+
+// inherited returns the first of the variables that has a value.
+func (s *Setting) inherited(names ...string) (name, value string) {
+	for _, name := range names {
+		if i := slices.IndexFunc(s.Host.Env, func(v string) bool { return len(v) > len(name)+1 && strings.HasPrefix(v, name+"=") }); i >= 0 {
+			return name, s.Host.Env[i][len(name)+1:]
+		}
+	}
+	return "", ""
+}
+
+// newRedactor returns nil if there is no secret.
+func newRedactor(used []secrets.Secret) *redact.Redactor {
+	var pairs []redact.Pair
+	for _, secret := range used {
+		if pairs = append(pairs, redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"}); !redact.Covers(secret.Value) {
+			Say(fmt.Sprintf("the secret %s has fewer than %d characters, so it is not redacted from output", secret.Name, redact.MinLength))
+		}
+	}
+	return redact.New(pairs)
+}
+
+// NetworkHooks returns hooks that log what is allowed, and that leave the rest to the arguments.
+func (j *Journal) NetworkHooks(grants func() []policy.Grant, refused func(*pathguard.Refusal) string, say func(string)) network.Hooks {
+	return network.Hooks{
+		Grants: grants, Refused: refused,
+		Connected: func(target, origin string) { j.grant("host", target, origin) },
+		Seen: func(seen network.Seen) {
+			if seen.Swapped {
+				j.grant("secret", seen.Secret+"@"+seen.Target.String(), "the proxy")
+			} else {
+				j.refusal(audit.Refusal{Op: "swap", Path: seen.Secret + "@" + seen.Target.String(), Rule: "other-host"})
+			}
+		},
+		Failed: func(err error) { say(err.Error()) },
+	}
+}

@@ -1,0 +1,95 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/hostrule"
+	"supervisor/internal/jail"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
+)
+
+type listener struct {
+	fd int
+	Route
+}
+
+var loopbacks = [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.AddrFrom16([16]byte{15: 1})}
+
+// Sockaddr returns an address as the kernel takes it, and its family.
+func Sockaddr(at netip.AddrPort) (unix.Sockaddr, int) {
+	if at.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}, unix.AF_INET
+	}
+	return &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())}, unix.AF_INET6
+}
+
+// Loopbacks returns what "localhost" means.
+func Loopbacks() []netip.Addr { return loopbacks[:] }
+
+// listen adds a listener on a new socket. A system without IPv6 is no fault.
+func (n *Network) listen(at netip.AddrPort, route Route, socket func(family int) (int, error)) error {
+	address, family := Sockaddr(at)
+	fd, err := socket(family)
+	if err == nil {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // without it, a quick restart may have to wait
+		if err = unix.Bind(fd, address); err == nil {
+			err = unix.Listen(fd, unix.SOMAXCONN)
+		}
+		if err == nil {
+			n.listeners = append(n.listeners, listener{fd, route})
+			return nil
+		}
+		unix.Close(fd)
+	}
+	if family == unix.AF_INET6 && !errors.Is(err, unix.EADDRINUSE) {
+		return nil
+	}
+	return err
+}
+
+func (n *Network) publish(port uint16) error {
+	target := hostrule.Target{Host: "localhost", Port: port}
+	if allowed, _ := n.rules.Judge(target); allowed || port == plan.ProxyPort {
+		return fmt.Errorf("--publish %d: in the jail that port leads to the host; publish another", port)
+	}
+	for _, address := range loopbacks {
+		err := n.listen(netip.AddrPortFrom(address, port), Route{Publish, target}, func(family int) (int, error) {
+			return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		})
+		if err != nil {
+			return fmt.Errorf("--publish %d: %w; stop what uses that port on the host, or publish another", port, err)
+		}
+	}
+	return nil
+}
+
+// forward puts each allowed port of the host's loopback at the same address in the jail.
+func (n *Network) forward(j *jail.Jail, rules hostrule.Rules) error {
+	var taken []netip.AddrPort
+	for _, rule := range rules.Allow {
+		addresses := loopbacks[:]
+		if !rule.IsLoopback() || rule.Port == 0 || rule.Beneath {
+			continue
+		} else if literal, ok := rule.Address(); ok {
+			addresses = []netip.Addr{literal}
+		}
+		for _, address := range addresses {
+			at := netip.AddrPortFrom(address, rule.Port)
+			if slices.Contains(taken, at) {
+				continue
+			}
+			taken = append(taken, at)
+			err := n.listen(at, Route{Forward, rule.Target}, func(family int) (int, error) { return j.Socket(wire.Socket{Family: family}) })
+			if err != nil {
+				return fmt.Errorf("%s: cannot put %s in the jail: %w", rule.Origin, at, err)
+			}
+		}
+	}
+	return nil
+}
