@@ -23,6 +23,9 @@ func (p *Policy) Effective() []Setting {
 			if !entry.Preset {
 				values[j].Value = shown(s.Key, entry.Value)
 			}
+			if j > 0 && s.Key == sourcesPrefix+string(FromCommand) {
+				values[j].Value = withheld
+			}
 		}
 		all[i] = Setting{Key: spell(s.Key, s.Name), Origin: s.Origin, Values: values}
 	}

@@ -34,7 +34,7 @@ func parseBus(addresses string) (Bus, error) {
 		for pair := range strings.SplitSeq(pairs, ",") {
 			key, escaped, _ := strings.Cut(pair, "=")
 			switch value := unescape(escaped); {
-			case !isSocket || value == "":
+			case !isSocket || value == "" || strings.ContainsRune(value, 0):
 			case key == "path" && path.IsAbs(value):
 				return Bus(value), nil
 			case key == "abstract":
@@ -50,7 +50,7 @@ func unescape(escaped string) string {
 	parts := strings.Split(escaped, "%")
 	for i, part := range parts[1:] {
 		code, err := strconv.ParseUint(part[:min(2, len(part))], 16, 8)
-		if err != nil || len(part) < 2 || code == 0 {
+		if err != nil || len(part) < 2 {
 			return ""
 		}
 		parts[i+1] = string([]byte{byte(code)}) + part[2:]
