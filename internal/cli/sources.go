@@ -44,7 +44,7 @@ func (s *Setting) userSources() policy.Sources {
 		Home:       s.Host.OwnPath("."),
 		UserConfig: config, UserConfigInRoot: s.reaches(config),
 		VibeHome: vibeHome, VibeHomeInRoot: s.reaches(vibeHome),
-		InRoot: s.reaches, EverInRoot: s.Workspace.Reach(s.Host, &policy.Policy{}).Covers,
+		InRoot: s.reaches, EverInRoot: s.Workspace.Reach(s.Host, &policy.Policy{}).CoversPolicy,
 	}
 }
 

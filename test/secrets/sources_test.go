@@ -82,5 +82,9 @@ supervisor run --workdir ../other --add-dir . -- cp "$PWD/policy.toml" .
 refuses 'move it there' supervisor run --policy ../other/policy.toml --secret TOKEN -- true
 [ ! -e "$TOP/ran" ]
 cp policy.toml ~
-gets planted --policy ~/policy.toml --secret TOKEN`)
+gets planted --policy ~/policy.toml --secret TOKEN
+mkdir ../other/supervisor; cp policy.toml ../other/supervisor/config.toml
+XDG_CONFIG_HOME=$TOP/other refuses 'move it there' supervisor run --secret TOKEN -- true
+mkdir -p ~/.config/supervisor; ln -s "$TOP/other/policy.toml" ~/.config/supervisor/config.toml
+gets planted --secret TOKEN`)
 }

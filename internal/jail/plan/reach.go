@@ -16,7 +16,7 @@ type Reach struct {
 	opened []string
 }
 
-// Reach covers the roots, what the policy makes writable, and what has changed in the roots of earlier jails.
+// Reach covers the roots of this jail and of earlier ones, and what the policy makes writable.
 func (w *Workspace) Reach(host *Host, pol *policy.Policy) Reach {
 	r, s := Reach{host: host, workspace: w}, survey{host: host, home: host.home()}
 	for _, entry := range pol.Writable {
@@ -48,12 +48,17 @@ func (r Reach) Redirects(absolute string) bool {
 	return false
 }
 
-// holds asks about the folders above too, since renaming one changes no time beneath it.
-func (r Reach) holds(resolved string) bool {
-	for at := resolved; path.IsAbs(at) && at != "/"; at = path.Dir(at) {
-		if _, ok := r.workspace.writableAround(at); ok {
-			return true
-		}
+// CoversPolicy is Covers for a policy file. The user's config in its usual place is protected in
+// every jail, with what it links to, so there only a home folder that a jail chose counts.
+func (r Reach) CoversPolicy(absolute string) bool {
+	if home := r.host.home(); absolute == path.Join(home, policy.UserConfigPath) {
+		return r.Covers(home)
 	}
-	return slices.ContainsFunc(r.opened, func(opened string) bool { return sys.Within(resolved, opened) })
+	return r.Covers(absolute)
+}
+
+// holds takes the path for a folder, so that a root itself counts.
+func (r Reach) holds(resolved string) bool {
+	return r.workspace.RootAbove(resolved+"/.") != "" ||
+		slices.ContainsFunc(r.opened, func(opened string) bool { return sys.Within(resolved, opened) })
 }
