@@ -95,6 +95,8 @@ func describe(p *plan.Plan, rules *pathguard.Rules, op pathguard.Op, resolved st
 	case v.Effect == pathguard.Allow:
 	case v.Effect == pathguard.Filter, v.Effect == pathguard.Check && op == pathguard.Read:
 		e.Verdict, e.Reason = "filter", "it can hold tokens, which reads leave out and writes keep"
+	case v.Effect == pathguard.Substitute:
+		e.Verdict, e.Reason = "stand-in", "it is a secret file, so a read gives its keys with stand-in values"
 	case v.Effect == pathguard.Check:
 		e.Verdict, e.Reason = "check", e.Reason+", so a write takes effect only if its content passes a check"
 	default:

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"supervisor/internal/dotenv"
 )
 
 const (
@@ -90,7 +92,11 @@ func (t *Tools) read(ctx context.Context, args ReadArgs) (ReadResult, error) {
 	if err := checkText(head); err != nil {
 		return ReadResult{}, fmt.Errorf("%w (it has %d bytes)", err, f.size)
 	}
+	isStandIn := f.links == 0 && strings.HasPrefix(head, dotenv.Header)
 	result, err := readLines(src, args.Offset, limit)
+	if isStandIn {
+		result.Warnings = append(result.Warnings, "This is a stand-in for a secret file: its keys are real, and its values need not be. It cannot be written back.")
+	}
 	return result, cmp.Or(src.err, err)
 }
 

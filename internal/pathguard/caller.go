@@ -151,14 +151,19 @@ func (g *Guard) openTerminal(c *Caller, flags int) (int, error) {
 	return sys.Open(g.root, "dev/pts/"+strconv.Itoa(int(unix.Minor(device))), flags&^creationFlags, 0, unix.RESOLVE_NO_SYMLINKS)
 }
 
+// programOf returns the path of the program that the caller runs, and none for the guard's own process.
+func (g *Guard) programOf(c *Caller) (string, error) {
+	if c == nil {
+		return "", nil
+	}
+	return sys.Readlink(g.proc, strconv.Itoa(c.thread)+"/exe")
+}
+
 // isHostGit reports whether the caller runs a git that the jail cannot have
 // written. The jail can still steer that git, so this earns only what git would
 // give away in any case.
 func (g *Guard) isHostGit(c *Caller) bool {
-	if c == nil {
-		return false
-	}
-	program, err := sys.Readlink(g.proc, strconv.Itoa(c.thread)+"/exe")
+	program, err := g.programOf(c)
 	if err != nil || path.Base(program) != "git" {
 		return false
 	}

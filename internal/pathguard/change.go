@@ -79,6 +79,9 @@ func (o Own) store(resolved string, old *version, content [][]byte) error {
 	case p.exists() && unix.Faccessat(p.dir, p.name, unix.W_OK, unix.AT_EACCESS) != nil:
 		return unix.EACCES // a rename would succeed, but the file is marked read-only
 	case v.Effect == Allow:
+		if err := o.checkNotStandIn(&p, content); err != nil {
+			return err
+		}
 		return o.replace(&p, replacement{mode: mode, exactMode: p.exists(), old: old}, content...)
 	}
 	return o.accept(p.dir, p.name, p.path, bytes.Join(content, nil), 0o644)

@@ -101,7 +101,7 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 	} else if !isDir && flags != 0 {
 		judged, mismatch = p.as(unix.S_IFDIR), unix.ENOTDIR
 	}
-	switch v := g.judge(Delete, judged); {
+	switch v := g.keepReal(c, g.judge(Delete, judged), &p); {
 	case v.Effect == Allow && mismatch == nil && g.wouldLoseTokens(c, &p):
 		return g.refuse(c, v.with(Deny, RuleTokenFile, ""), Delete, p.path)
 	case v.Effect == Allow || (mismatch == nil && g.mayDeleteTracked(c, v, &p)):

@@ -24,7 +24,11 @@ func (g *Guard) Explain(op Op, absolute string) (string, Verdict, error) {
 	if op == Write && !p.exists() {
 		op = Create
 	}
-	return p.path, g.judge(op, &p), nil
+	v := g.judge(op, &p)
+	if pattern := g.standInFor(&p, v); pattern != nil && op == Read {
+		v = v.with(Substitute, RuleStandIn, pattern.Origin)
+	}
+	return p.path, v, nil
 }
 
 // explainMissing judges a file whose folders would have to be made first.

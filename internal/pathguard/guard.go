@@ -40,6 +40,7 @@ type shared struct {
 
 	tops     topSecrets
 	tracked  trackedSecrets
+	standIns standIns
 	drafts   drafts
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
@@ -101,7 +102,15 @@ func (g *Guard) extend(add func(*Spec)) {
 
 // judge gives the verdict for the object at p, or for a file made there.
 func (g *Guard) judge(op Op, p *place) Verdict {
-	return g.judgeObject(g.Rules().Judge(op, p.path, p.kind()), op, p)
+	v := g.judgeObject(g.Rules().Judge(op, p.path, p.kind()), op, p)
+	switch {
+	case v.Effect == Deny:
+	case p.secretLink != nil:
+		return v.asSecret(p.secretLink.Origin)
+	case (op == Create || op == Move) && g.isStandInObject(p.path):
+		return v.with(Deny, RuleStandIn, "")
+	}
+	return v
 }
 
 // judgeObject adds to a verdict by name what only the object can tell: which

@@ -123,6 +123,9 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 			v = read
 		}
 	}
+	if op == Write && how.Flags&(unix.O_APPEND|unix.O_TRUNC) != unix.O_APPEND {
+		v = g.keepReal(c, v, p)
+	}
 	switch {
 	case v.Effect == Allow:
 		return g.reopen(p.object, how.Flags)
@@ -131,6 +134,8 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	case v.Rule == RuleSecret && op == Read:
 		if content, ok := g.trackedContent(c, p); ok {
 			return g.sealedCopy(content, p.stat.Mode, how.Flags)
+		} else if g.standInFor(p, v) != nil && !g.isGit(c) {
+			return g.openStandIn(p, v, how.Flags)
 		}
 	}
 	return -1, g.refuse(c, v, op, p.path)

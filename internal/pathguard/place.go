@@ -27,6 +27,8 @@ type place struct {
 	strays bool
 	// linkFormat is that of a link with the name of a token file, if one led here.
 	linkFormat tokenfile.Format
+	// secretLink is set if a read came through a link with the name of a secret file that has a stand-in.
+	secretLink *Refusal
 
 	// holder and heldFD say whose descriptor led here, when one in /proc did.
 	holder int

@@ -22,7 +22,7 @@ type Rules struct {
 	anchors tree[marks]
 	trees   tree[bool] // true at a WorkTree
 
-	secrets, templates, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
+	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
 	mode mode
 }
@@ -33,6 +33,7 @@ func NewRules(spec Spec) *Rules {
 		spec:           spec,
 		secrets:        newMatchers(spec.SecretNames),
 		templates:      newMatchers(spec.Templates),
+		standIns:       newMatchers(spec.StandIn.Names),
 		packages:       newMatchers(spec.PackageFolders),
 		expected:       newMatchers(spec.ExpectedNames),
 		probed:         newMatchers(spec.ProbedNames),

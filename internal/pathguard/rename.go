@@ -117,9 +117,11 @@ func (g *Guard) judgeMove(c *Caller, from, to *place) (leaving, arriving Verdict
 	leaving, arriving = g.judge(Move, from), g.judge(Create, to.as(from.stat.Mode&unix.S_IFMT))
 	displaced := Verdict{Effect: Allow}
 	if to.exists() {
-		displaced = g.judge(Delete, to)
+		displaced = g.keepReal(c, g.judge(Delete, to), to)
 	}
 	switch {
+	case displaced.Rule == RuleStandIn:
+		err = g.refuse(c, displaced, Write, to.path)
 	case leaving.Effect == Deny:
 		err = g.refuse(c, leaving, Move, from.path)
 	case arriving.Effect == Deny:

@@ -72,7 +72,11 @@ func (g *Guard) findObject(c *Caller, op Op, name Name, follow bool) (place, err
 	p.linkFormat = w.linkFormat
 	if err == nil && w.secretLink != nil && p.kind() != Dir && (p.exists() || op != Read) &&
 		!g.Rules().opens(SecretWall, op, p.path, File) {
-		err = w.secretLink
+		if op == Read && p.kind() == File && p.dir >= 0 && g.Rules().standInName(w.secretLink.Path) != nil {
+			p.secretLink = w.secretLink
+		} else {
+			err = w.secretLink
+		}
 	}
 	return p.orClose(err)
 }

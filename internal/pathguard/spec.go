@@ -72,6 +72,12 @@ type Pattern struct {
 	Origin string
 }
 
+// StandIn says which secret files are read as a stand-in, and with what values. See dotenv.Sources.
+type StandIn struct {
+	Names                       []Pattern
+	Values, PublicKeys, Guesses []string
+}
+
 // Spec is the rules as data. It travels from the supervisor to the jail's init.
 type Spec struct {
 	Areas   []Area
@@ -80,6 +86,10 @@ type Spec struct {
 	Tops []string
 
 	SecretNames, Templates, PackageFolders, ExpectedNames, ProbedNames []Pattern
+
+	StandIn StandIn
+	// StandInValues are the placeholders of secrets, as "NAME=VALUE". StandIn.Values come before them.
+	StandInValues []string
 
 	GitTokenFiles, LineTokenFiles []Pattern
 	GitTokenKeys, LineTokenKeys   []string

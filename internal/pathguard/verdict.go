@@ -52,6 +52,8 @@ const (
 	Check
 	// Copy refuses with EXDEV, so that mv and its kind copy and delete instead.
 	Copy
+	// Substitute gives a read a stand-in for a secret file. Only Explain returns it.
+	Substitute
 )
 
 // Rule names a wall. The names appear in messages and in JSON output.
@@ -63,6 +65,7 @@ const (
 	RuleReadOnly   Rule = "read-only"
 	RuleHidden     Rule = "hidden"
 	RuleSecret     Rule = "secret-file"
+	RuleStandIn    Rule = "stand-in"
 	RuleProtected  Rule = "protected"
 	RuleGitHook    Rule = "git-hook"
 	RuleGitConfig  Rule = "git-config"

@@ -35,7 +35,8 @@ type Policy struct {
 	Hidden, Protected                    List
 	Expected, ExpectedNames, ProbedNames List
 
-	SecretNames, Templates, PackageFolders List
+	SecretNames, Templates, PackageFolders       List
+	StandIns, StandInValues, PublicKeys, Guesses List
 
 	GitTokenFiles, GitTokenKeys   List
 	LineTokenFiles, LineTokenKeys List

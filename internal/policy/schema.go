@@ -28,6 +28,10 @@ var schema = [...]key{
 	{name: "secret_files.names", list: func(p *Policy) *List { return &p.SecretNames }, check: namePattern, tightens: true},
 	{name: "secret_files.templates", list: func(p *Policy) *List { return &p.Templates }, check: namePattern},
 	{name: "secret_files.package_folders", list: func(p *Policy) *List { return &p.PackageFolders }, check: namePattern},
+	{name: "secret_files.stand_in", list: func(p *Policy) *List { return &p.StandIns }, check: namePattern},
+	{name: "secret_files.values", list: func(p *Policy) *List { return &p.StandInValues }, check: assignment},
+	{name: "secret_files.public_keys", list: func(p *Policy) *List { return &p.PublicKeys }, check: keyPattern},
+	{name: "secret_files.guesses", list: func(p *Policy) *List { return &p.Guesses }, check: guess},
 
 	{name: "tokens.git_files", list: func(p *Policy) *List { return &p.GitTokenFiles }, check: namePattern},
 	{name: "tokens.git_keys", list: func(p *Policy) *List { return &p.GitTokenKeys }, check: word, tightens: true},
@@ -150,6 +154,20 @@ func isVariableName(name string) bool {
 func variablePattern(value string) error {
 	if !isVariableName(strings.TrimSuffix(value, "*")) {
 		return errors.New(`expected a variable's name, or the start of one followed by "*"`)
+	}
+	return nil
+}
+
+func keyPattern(value string) error {
+	if !isVariableName(strings.ReplaceAll(value, "*", "_")) {
+		return errors.New(`expected a key's name, in which "*" stands for any characters`)
+	}
+	return nil
+}
+
+func guess(value string) error {
+	if pattern, _, ok := strings.Cut(value, "="); !ok || keyPattern(pattern) != nil || pattern != strings.ToUpper(pattern) || strings.ContainsRune(value, 0) {
+		return errors.New(`expected "PATTERN=VALUE" with the pattern in upper case, as in "*_PORT=3000"`)
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func check(t rapid.TB, r *Redactor, text string) {
 		if w.stream.done < open || w.stream.settled() != open {
 			t.Fatalf("%q is held from %d, want %d", pieces, w.stream.settled(), open)
 		}
-		if w.Close(); out.String() != want {
+		if w.Close() != nil || out.String() != want {
 			t.Fatalf("%q gives %q, want %q", pieces, &out, want)
 		}
 	}

@@ -150,7 +150,7 @@ func TestTheRestOfAValueIsReplacedAfterAFlush(t *testing.T) {
 
 func TestAFailedWriteIsReported(t *testing.T) {
 	reader, to := io.Pipe()
-	reader.Close()
+	_ = reader.Close()
 	w := redactorOf(token).Writer(to)
 	if _, err := io.WriteString(w, "text\n"); !errors.Is(err, io.ErrClosedPipe) || !errors.Is(w.Close(), io.ErrClosedPipe) {
 		t.Error(err)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/dotenv"
 	"supervisor/internal/sys"
 )
 
@@ -43,7 +44,7 @@ func (s keySource) key(variable string) (string, error) {
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return "", fmt.Errorf("%s, or mend %s: %w", missing, s.file, err)
 	}
-	if value = strings.TrimSpace(dotenvValue(string(content), variable)); value == "" {
+	if value = strings.TrimSpace(dotenv.Value(string(content), variable)); value == "" {
 		return "", fmt.Errorf("%s, or put it in %s", missing, s.file)
 	}
 	return value, nil

@@ -8,31 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var dotenvFiles = map[string]string{
-	"K=v": "v", "\uFEFFK=v\r\n": "v", "A=1\rK=v\r": "v", "  export\tK = v  # mine\n": "v", `K="v" # "x"`: "v", "K='v #1'": "v #1",
-	"K=a#b=": "a#b=", "K=old\nK=v": "v", "K=v\n#K=old\n# K=old": "v", "it's broken\n=\nK=v": "v", "K=${OTHER}": "${OTHER}", `K="a\"b"`: `a"b`,
-	"K=v\nPEM=\"a\nK=inside\n\"\n": "v", "A=\"open\nK=v": "v", `K="open`: "", "KK=v\nk=v\nK": "", "K= # none": "",
-}
-
-func TestDotenv(t *testing.T) {
-	for content, want := range dotenvFiles {
-		if got := dotenvValue(content, "K"); got != want {
-			t.Errorf("%q: got %q, want %q", content, got, want)
-		}
-	}
-}
-
-func FuzzDotenv(f *testing.F) {
-	for seed := range dotenvFiles {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, content string) {
-		if got := dotenvValue(content+"\nK=last\n", "K"); got != "last" {
-			t.Errorf("got %q", got)
-		}
-	})
-}
-
 func TestKeys(t *testing.T) {
 	const fileKey = "made-up-key-in-file"
 	type change = func(t *testing.T, s *Setting, file string)

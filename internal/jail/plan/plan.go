@@ -123,6 +123,9 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 
 func withNameRules(spec pathguard.Spec, pol *policy.Policy) pathguard.Spec {
 	spec.SecretNames, spec.Templates = patterns(pol.SecretNames), patterns(pol.Templates)
+	spec.StandIn = pathguard.StandIn{
+		Names: patterns(pol.StandIns), Values: pol.StandInValues.Values(), PublicKeys: pol.PublicKeys.Values(), Guesses: pol.Guesses.Values(),
+	}
 	spec.PackageFolders, spec.ExpectedNames = patterns(pol.PackageFolders), patterns(pol.ExpectedNames)
 	spec.ProbedNames = patterns(pol.ProbedNames)
 	spec.GitTokenFiles, spec.LineTokenFiles = patterns(pol.GitTokenFiles), patterns(pol.LineTokenFiles)

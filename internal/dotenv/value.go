@@ -1,11 +1,24 @@
-package smart
+// Package dotenv reads .env files, and makes stand-ins that have their keys and none of their values.
+package dotenv
 
 import "strings"
 
-// dotenvValue returns the last value that a dotenv file gives a variable. Nothing is
+const (
+	blanks = " \t"
+	lower  = "abcdefghijklmnopqrstuvwxyz"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits = "0123456789"
+)
+
+// normalize drops a byte-order mark, and ends all lines alike.
+func normalize(content string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(content, "\uFEFF"))
+}
+
+// Value returns the last value that a dotenv file gives a variable. Nothing is
 // expanded, as that would read the environment, and a line that is no assignment is skipped.
-func dotenvValue(content, variable string) (value string) {
-	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(content, "\uFEFF"))
+func Value(content, variable string) (value string) {
+	rest := normalize(content)
 	for rest != "" {
 		line, next, _ := strings.Cut(rest, "\n")
 		left, right, assigns := strings.Cut(line, "=")
