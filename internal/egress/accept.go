@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -23,6 +24,7 @@ func accept(ctx context.Context, listener net.Listener, limit int, serve func(co
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer closeWith(ctx, listener)()
+	stopPacing(listener)
 
 	start := func(conn net.Conn, count *atomic.Int64, handle func(*stream)) {
 		count.Add(1)
@@ -55,4 +57,18 @@ func accept(ctx context.Context, listener net.Listener, limit int, serve func(co
 func isShortage(err error) bool {
 	var passing interface{ Temporary() bool }
 	return errors.As(err, &passing) && passing.Temporary()
+}
+
+// stopPacing gives a listener's connections the one congestion control that anyone may choose. They are on loopback,
+// where the timers of a host's BBR only cost throughput, and they work as well if this fails.
+func stopPacing(listener net.Listener) {
+	tcp, ok := listener.(*net.TCPListener)
+	if !ok {
+		return
+	}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = syscall.SetsockoptString(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno")
+		})
+	}
 }

@@ -125,7 +125,8 @@ func listen(t testing.TB, serve func(context.Context, net.Listener) error) strin
 
 func rawServer(t testing.TB, serve func(*stream)) string {
 	return listen(t, func(ctx context.Context, l net.Listener) error {
-		return accept(ctx, l, 1<<20, func(_ context.Context, s *stream) { serve(s) }, nil)
+		// The wrapper keeps the host's congestion control, as any other server has.
+		return accept(ctx, struct{ net.Listener }{l}, 1<<20, func(_ context.Context, s *stream) { serve(s) }, nil)
 	})
 }
 
