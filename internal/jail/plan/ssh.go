@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -79,14 +78,10 @@ func (s *survey) findAgent(a *SSHAgent) (string, error) {
 		return "", a.Unusable(errors.New("the path is relative, or its variable is not set"))
 	}
 	route, err := s.host.follow(at.onHost)
-	planted, _ := s.workspace.linkInside(route)
-	around, _ := s.workspace.writableAround(route.Real)
-	if i := slices.IndexFunc(s.grants, func(g grant) bool { return g.Zone == pathguard.Root && sys.Within(route.Real, g.Path) }); i >= 0 {
-		around = s.grants[i].Path
-	}
-	if place := cmp.Or(planted, around); place != "" {
-		return "", fmt.Errorf("a jail could have planted the ssh-agent's socket %s (%s), by way of %s; "+
-			`keep it outside every workspace, as with "ssh-agent -a ~/.ssh/agent"`, a.named.Value, a.named.Origin, place)
+	inRoot := func(g grant) bool { return g.Zone == pathguard.Root && sys.Within(route.Real, g.Path) }
+	if s.workspace.Reach(s.host, s.policy).Covers(at.onHost) || slices.ContainsFunc(s.grants, inRoot) {
+		return "", fmt.Errorf("a jail could have planted the ssh-agent's socket %s (%s), or a link on the way to it; "+
+			`keep it outside every folder that a jail could write, as with "ssh-agent -a ~/.ssh/agent"`, a.named.Value, a.named.Origin)
 	}
 	if err != nil {
 		return "", a.Unusable(err)
