@@ -41,7 +41,7 @@ func (s *Setting) ServeSSHAgent(j *jail.Jail, p *plan.Plan, journal *Journal) (s
 	if stop, err = agent.Serve(listening, witness); err != nil {
 		return nothing, err
 	}
-	journal.check(journal.log.Grant(audit.Grant{Kind: "ssh-agent", Target: grant.OnHost, By: grant.Origin}))
+	journal.grant("ssh-agent", grant.OnHost, grant.Origin)
 	return stop, nil
 }
 
@@ -56,12 +56,12 @@ type sshWitness struct {
 func (w *sshWitness) Signed(use sshagent.Use, count int) {
 	target := use.Key + " " + string(use.Purpose)
 	if use.Purpose != sshagent.OtherData {
-		target += fmt.Sprintf(" %q", use.Untrusted)
+		target += fmt.Sprintf(" %q", w.journal.Redactor.String(use.Untrusted))
 	}
 	if count > 1 {
 		target += fmt.Sprintf(", %d times", count)
 	}
-	w.journal.check(w.journal.log.Grant(audit.Grant{Kind: "ssh-signature", Target: target, By: w.grant.Origin}))
+	w.journal.grant("ssh-signature", target, w.grant.Origin)
 }
 
 func (w *sshWitness) Refused(r sshagent.Refusal) {
@@ -74,7 +74,7 @@ func (w *sshWitness) Refused(r sshagent.Refusal) {
 		remedy = "the log has no room for more from one jail, so start another"
 	case sshagent.NotSigning:
 	}
-	w.journal.check(w.journal.log.Refusal(audit.Refusal{Op: "ssh-agent", Path: r.What, Rule: "ssh-agent", Origin: origin}))
+	w.journal.refusal(audit.Refusal{Op: "ssh-agent", Path: r.What, Rule: "ssh-agent", Origin: origin})
 	w.refusal[r.Cause].Do(func() { Say(fmt.Sprintf("refused to have your ssh-agent %s; %s", r.What, remedy)) })
 }
 

@@ -56,7 +56,7 @@ func (s *survey) addSSH() {
 			}
 		}
 	}
-	s.files = append(s.files, File{Path: sshConnect, Content: fmt.Appendf(nil, "proxy=127.0.0.1/%d\n%s", 61080, sshConnectScript)})
+	s.files = append(s.files, File{Path: sshConnect, Content: fmt.Appendf(nil, "proxy=%s/%d\n%s", ProxyHost, ProxyPort, sshConnectScript)})
 	for _, entry := range s.policy.SSHEmptied {
 		if at, ok := s.expand(entry.Value); ok {
 			if route, err := s.host.follow(at.onHost); err == nil && route.IsDir {

@@ -34,11 +34,11 @@ case $1 in
 esac
 exec 3<> "/dev/tcp/$proxy" || exit
 printf 'CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n' "$target" "$target" >&3
-read -r _ status reason <&3
+read -r _ status reason <&3 2> /dev/null || reason=nothing
 while read -r header <&3 && [[ ${header%$'\r'} ]]; do :; done
 if [[ $status != 200 ]]; then
 	read -r -d '' -t 1 body <&3
-	printf 'ssh cannot reach %s: %s\n' "$target" "${body:-the proxy answered $status ${reason%$'\r'}}" >&2
+	printf 'ssh cannot reach %s: %s\n' "$target" "${body:-the proxy answered ${status:+$status }${reason%$'\r'}}" >&2
 	exit 1
 fi
 { cat; kill $$; } <&0 >&3 2> /dev/null &
