@@ -2,6 +2,7 @@ package sshagent
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -44,7 +45,7 @@ func (b *bench) must(err error) {
 
 var hanging = inNamespace("hang")
 
-func (b *bench) playAgent(conn net.Conn) {
+func (b *bench) playAgent(conn io.ReadWriteCloser) {
 	defer conn.Close()
 	for {
 		message, err := readMessage(conn)

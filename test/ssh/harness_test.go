@@ -126,7 +126,7 @@ func (h *host) listen(serve func(*net.TCPConn)) (port int) {
 				return
 			}
 			running.Go(func() {
-				defer conn.Close()
+				defer func() { _ = conn.Close() }() // the client may have closed it
 				serve(conn)
 			})
 		}
