@@ -51,7 +51,7 @@ func run(args []string) int {
 	r := &runner{jail: j, plan: p, tty: tty, advisor: sync.OnceValue(func() refusals.Advisor { return refusals.NewAdvisor(p) })}
 	used, err := setting.FetchSecrets()
 	if err == nil {
-		r.network, err = setting.Equip(p, used, setting.PinSibling(), true)
+		r.network, err = setting.Equip(p, used, setting.PinSibling(p), true)
 	}
 	if err != nil {
 		j.Close()

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,14 +14,14 @@ import (
 	"supervisor/internal/policy"
 	"supervisor/internal/redact"
 	"supervisor/internal/secrets"
+	"supervisor/internal/sys"
 )
 
 // PinSibling holds supervisor-mcp, from beside this program, for "run" to start as its proxy.
-func (s *Setting) PinSibling() network.Program {
-	own, _ := os.Executable() // using the program then fails, with the remedy
-	path := filepath.Join("/", filepath.Dir(own), "supervisor-mcp")
+func (s *Setting) PinSibling(p *plan.Plan) network.Program {
+	path := s.Host.Real(KeyringHelper())
 	program := network.PinProgram(path)
-	program.InReach = s.Workspace.Reach(s.Host, s.policy).Covers(path)
+	program.InReach = slices.ContainsFunc(p.Rules.Areas, func(a pathguard.Area) bool { return a.Zone == pathguard.Root && sys.Within(path, a.Path) })
 	return program
 }
 
@@ -56,6 +55,9 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 	}
 	for _, secret := range used {
 		p.AddVariables(secret.Name + "=" + cmp.Or(secret.Placeholder, secret.Value.Reveal()))
+		if secret.Placeholder != "" {
+			p.Rules.StandInValues = append(p.Rules.StandInValues, secret.Name+"="+secret.Placeholder)
+		}
 	}
 	return network.Prepare(c, p)
 }

@@ -17,7 +17,7 @@ import (
 // jail can reach is started before any command, and any other only if it is untouched.
 type Program struct {
 	fd      int
-	changed unix.Timespec
+	changed unix.Timespec // zero for this very program, which nobody can write while it runs
 	err     error
 	// InReach says that the jail can write the file.
 	InReach bool
@@ -31,7 +31,14 @@ func PinProgram(path string) Program {
 		return Program{fd: -1, err: fmt.Errorf("cannot open %s: %w; install it beside the supervisor with \"make install\"", path, err)}
 	}
 	err = unix.Fstat(fd, &st)
-	return Program{fd: fd, changed: st.Mtim, err: err}
+	return Program{fd: fd, changed: st.Ctim, err: err}
+}
+
+// PinOwnProgram holds the program of this process.
+func PinOwnProgram() Program {
+	program := PinProgram("/proc/self/exe")
+	program.changed = unix.Timespec{}
+	return program
 }
 
 // carrier is the process that links the network libraries, which every start would otherwise pay for.
@@ -44,8 +51,8 @@ func startCarrier(program Program, setup *Setup) (*carrier, *Authorities, error)
 	var st unix.Stat_t
 	if program.err != nil {
 		return nil, nil, program.err
-	} else if unix.Fstat(program.fd, &st) != nil || st.Mtim != program.changed {
-		return nil, nil, errors.New("supervisor-mcp has been overwritten since the start; start again")
+	} else if program.changed != (unix.Timespec{}) && (unix.Fstat(program.fd, &st) != nil || st.Ctim != program.changed) {
+		return nil, nil, errors.New("supervisor-mcp has changed since the start; start again")
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -20,7 +20,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleOutside:    {reason: "it is outside the workspace"},
 	pathguard.RuleReadOnly:   {reason: "it is read-only"},
 	pathguard.RuleHidden:     {"it is hidden", onHost},
-	pathguard.RuleSecret:     {"it is a secret file", "pass the values that are needed with --env NAME, or use a template such as .env.example"},
+	pathguard.RuleSecret:     {"it is a secret file", "pass the values that are needed with --env NAME, list it under secret_files.stand_in, or use a template such as .env.example"},
 	pathguard.RuleStandIn:    {"the jail reads a stand-in for a secret file, which must never take the real one's place", "change the real file outside the jail"},
 	pathguard.RuleProtected:  {"it is protected", "review the change and " + onHost},
 	pathguard.RuleGitHook:    {"it is a git hook", "install hooks outside the jail"},

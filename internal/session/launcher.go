@@ -29,7 +29,6 @@ type launcher struct {
 	// digest notices a write to the program in place, which is possible once no init runs it.
 	digest []byte
 
-	// carrier is this very program, which cannot be written while it runs.
 	carrier network.Program
 	// latest is the setting of the last launch.
 	latest *cli.Setting
@@ -44,7 +43,7 @@ func newLauncher(program string, options cli.Options) (*launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w; install it beside this program with \"make install\"", program, err)
 	}
-	return &launcher{options: options, program: sys.FDPath(fd), carrier: network.PinProgram("/proc/self/exe")}, nil
+	return &launcher{options: options, program: sys.FDPath(fd), carrier: network.PinOwnProgram()}, nil
 }
 
 func (l *launcher) launch() (*jail.Jail, *plan.Plan, error) {

@@ -19,10 +19,13 @@ func main() {
 	bin := flag.String("bin", "bin", "the folder that holds the built programs")
 	only := flag.String("only", "", "run the rows whose name contains this")
 	opens := flag.Int("opens", 0, "act as the memory test's command, and open a file this often")
+	address := flag.String("fetch", "", "act as the tunnel test's client, of the server at this address")
 	flag.Parse()
 	run := func() error { return benchmark(*bin, *only) }
 	if *opens > 0 {
 		run = func() error { return openOften(*opens) }
+	} else if *address != "" {
+		run = func() error { return actAsClient(*address) }
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -78,9 +81,19 @@ func benchmark(bin, only string) error {
 			}
 		}
 	}
-	if wanted("memory") {
-		if err := measureMemory(&folders, bin+"/supervisor"); err != nil {
-			return fmt.Errorf("memory: %w", err)
+	for _, other := range []struct {
+		name    string
+		measure func(folder, supervisor string) error
+	}{{"tunnel", measureTunnel}, {"redaction", measureRedaction}, {"memory", measureMemory}} {
+		if !wanted(other.name) {
+			continue
+		}
+		folder, err := folders.get(sourceFolder)
+		if err == nil {
+			err = other.measure(folder, bin+"/supervisor")
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", other.name, err)
 		}
 	}
 	if !wanted("serve") {
@@ -121,9 +134,12 @@ func (r row) measure(folders *workspaces, supervisor string) error {
 			}
 		}
 	}
-	base, jailed := median(times[0]), median(times[1])
-	fmt.Printf("%-38s %9.1f ms %9.1f ms %6.2fx %6.2fx  %s\n", r.name, base, jailed, jailed/base, r.target, verdict(jailed/base <= r.target))
+	printRatio(r.name, median(times[0]), median(times[1]), r.target)
 	return nil
+}
+
+func printRatio(name string, base, jailed, target float64) {
+	fmt.Printf("%-38s %9.1f ms %9.1f ms %6.2fx %6.2fx  %s\n", name, base, jailed, jailed/base, target, verdict(jailed/base <= target))
 }
 
 // median is in milliseconds.

@@ -39,11 +39,7 @@ func openOften(count int) error {
 	return nil
 }
 
-func measureMemory(folders *workspaces, supervisor string) error {
-	folder, err := folders.get(sourceFolder)
-	if err != nil {
-		return err
-	}
+func measureMemory(folder, supervisor string) error {
 	own, err := os.Executable()
 	if err != nil {
 		return err

@@ -168,7 +168,7 @@ func New(t testing.TB, setup Setup) *Machine {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { remove(t, top) })
-	bin := Build(t, setup.Landlock, "supervisor/cmd/supervisor")
+	bin := Build(t, setup.Landlock, "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
 	m := &Machine{
 		Top: top, Home: top + "/home", Work: top + "/work", Secret: "made-up-" + rand.Text(),
 		Program: bin + "/supervisor", t: t,

@@ -4,16 +4,19 @@ package mcp_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"supervisor/internal/network"
 	"supervisor/test/harness"
 	"supervisor/test/mcp/client"
 )
@@ -306,7 +309,9 @@ func (s *server) isRunning(pidFile string) bool {
 
 func (s *server) initPID() int {
 	s.Helper()
-	children := client.Children(s.Cmd.Process.Pid)
+	children := slices.DeleteFunc(client.Children(s.Cmd.Process.Pid), func(pid int) bool {
+		return strings.HasPrefix(s.read(fmt.Sprintf("/proc/%d/cmdline", pid)), network.CarrierName)
+	})
 	if len(children) != 1 {
 		s.Fatalf("the server has the children %v, and not only its init", children)
 	}

@@ -1,0 +1,100 @@
+package mcp_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+// echoHeader starts a server on the host that says whether it was sent the secret, and then repeats what it got.
+func (h *host) echoHeader() (address string) {
+	harness.Need(h, "curl")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token := r.Header.Get("X-Token")
+		fmt.Fprintf(w, "reached real=%t %s", token == h.Secret, token)
+	}))
+	h.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func TestAnUnlistedHostIsAskedAbout(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		address, s := h.echoHeader(), h.serve()
+		fetch := "curl -sS --noproxy '' http://" + address
+		o := s.bash(fetch)
+		h.want(strings.Join(o.Refusals, "\n"), "rule host", "--allow-host "+address, "supervisor approve")
+		h.wantNo(o.text, "reached")
+		h.answer("once", "host "+address)
+		h.want(s.works(fetch), "reached")
+		h.wantNo(s.bash(fetch).text, "reached")
+		h.answer("always", "host "+address)
+		h.want(s.works(fetch+" -H 'Accept: other'"), "reached")
+		h.want(h.plain("--auto-approve").works("curl -sS "+address), "reached")
+		h.revokeAll()
+		h.wantNo(s.bash(fetch).text, "reached")
+	})
+}
+
+func TestTheShellGetsOnlyAPlaceholder(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		address, other := h.echoHeader(), h.echoHeader()
+		h.write(h.Home+"/.config/supervisor/config.toml", "[secrets.TOKEN]\nfile = \"~/token\"\n[secret_files]\nstand_in = [\".env\"]\n")
+		h.write(h.Home+"/token", h.Secret+"\n")
+		h.write("committed.txt", "by mistake: "+h.Secret+"\n")
+		s := h.serve("--secret", "TOKEN@"+address, "--allow-host", other)
+		for range 2 {
+			h.want(s.works(`curl -sS -H "X-Token: $TOKEN" `+address+` | tee echoed`), "real=true")
+			h.want(s.works(`curl -sS -H "X-Token: $TOKEN" `+other), "real=false")
+			s.killInit()
+		}
+		h.want(s.works(`unset TOKEN; . ./.env; curl -sS -H "X-Token: $TOKEN" `+address), "real=true")
+		s.works("env > variables; cat /proc/$$/environ >> variables")
+		h.wantNo(h.read("variables")+h.read("echoed")+h.auditLog(), h.Secret)
+		for _, o := range []outcome{s.bash("cat committed.txt; base64 committed.txt"), s.ok("read_file", args{"path": "committed.txt"}), s.ok("grep", args{"pattern": "mistake"})} {
+			h.want(o.text, "[secret TOKEN]")
+			h.wantNo(o.text+o.structured, h.Secret)
+		}
+
+		cmd := h.command("serve", "--secret", "TOKEN")
+		if err := cmd.Run(); cmd.ProcessState.ExitCode() != 125 {
+			h.Errorf("a secret with no host: %v", err)
+		}
+		h.want(stderrOf(cmd), "TOKEN@HOST")
+	})
+}
+
+func TestAPublishedPortOutlastsItsJail(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		harness.Need(h, "python3")
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		h.must(err)
+		_, port, _ := net.SplitHostPort(free.Addr().String()) // the library wrote it
+		busy := h.command("serve", "--publish", port)
+		if err := busy.Run(); busy.ProcessState.ExitCode() != 125 {
+			h.Errorf("a port in use: %v", err)
+		}
+		h.want(stderrOf(busy), "--publish "+port, "in use")
+		free.Close()
+
+		s := h.serve("--publish", port)
+		for range 2 {
+			s.ok("process_start", args{"command": "python3 -m http.server --bind 127.0.0.1 " + port})
+			h.eventually("the host sees the server", func() bool {
+				response, err := http.Get("http://127.0.0.1:" + port + "/notes.txt")
+				if err != nil {
+					return false
+				}
+				defer response.Body.Close()
+				body, _ := io.ReadAll(response.Body) // then it is not what is wanted
+				return string(body) == "plain\n"
+			})
+			s.killInit()
+		}
+	})
+}
