@@ -1,0 +1,165 @@
+// Package network_test runs real clients in a jail against servers on loopback. Their made-up
+// names lead somewhere only through the test's upstream proxy, which knows no others.
+package network_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"supervisor/test/harness"
+	"supervisor/test/network/servers"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const prelude = `
+fails() { if "$@"; then echo "should have failed: $*"; exit 1; fi; }
+is() { [ "$1" = "$2" ] || { echo "got [$1], want [$2]"; exit 1; }; }
+has() { case $1 in *"$2"*) ;; *) echo "no [$2] in [$1]"; exit 1 ;; esac; }
+export -f fails is has
+`
+
+// internet is a machine behind a company's proxy, whose user has the secret TOKEN.
+type internet struct {
+	*harness.Machine
+	t         *testing.T
+	authority *servers.Authority
+	// token is the canary. Only the supervisor's environment and the servers may have it.
+	token string
+
+	mu     sync.Mutex
+	routes map[string]string
+}
+
+// each runs a test as an ordinary user and as root.
+func each(t *testing.T, test func(*testing.T, *internet)) {
+	t.Helper()
+	for _, setup := range []harness.Setup{{}, {Root: true}} {
+		t.Run(setup.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, newInternet(t, setup))
+		})
+	}
+}
+
+func newInternet(t *testing.T, setup harness.Setup) *internet {
+	t.Helper()
+	n := &internet{Machine: harness.New(t, setup), t: t, authority: servers.NewAuthority(t), routes: map[string]string{}}
+	n.token = "canary_" + strings.ToLower(strings.TrimPrefix(n.Secret, "made-up-"))
+	n.Must(`mkdir -p ~/.config/supervisor; echo "$PEM" > ~/company.pem; echo "$CONFIG" > ~/.config/supervisor/config.toml`,
+		"PEM="+string(n.authority.PEM),
+		fmt.Sprintf("CONFIG=[network]\nproxy = %q\nauthorities = [%q]\n[secrets.TOKEN]\nenv = \"RUNNER_TOKEN\"",
+			"http://"+servers.HTTP(t, http.HandlerFunc(n.proxy)), n.Home+"/company.pem"))
+	t.Cleanup(n.searchFiles)
+	return n
+}
+
+func (n *internet) route(target, address string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.routes[target] = address
+}
+
+// https serves a name on port 443.
+func (n *internet) https(name string, handler http.Handler) {
+	n.route(name+":443", n.authority.HTTPS(handler, name))
+}
+
+func (n *internet) proxy(w http.ResponseWriter, r *http.Request) {
+	target := r.Host
+	if r.URL.Port() == "" {
+		target += ":80"
+	}
+	n.mu.Lock()
+	address, known := n.routes[target]
+	n.mu.Unlock()
+	switch {
+	case !known:
+		n.t.Errorf("the upstream proxy was asked for %s", target)
+		http.Error(w, "no such server", http.StatusBadGateway)
+	case r.Method == http.MethodConnect:
+		if err := connect(w, address); err != nil {
+			n.t.Error(err)
+		}
+	default:
+		reverse := httputil.ReverseProxy{Transport: &http.Transport{DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Host = address }}
+		reverse.ServeHTTP(w, r)
+	}
+}
+
+func connect(w http.ResponseWriter, address string) error {
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = server.Close() }()
+	client, early, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() {
+		_, _ = io.Copy(server, early)
+		_ = server.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(client, server) // a client may leave at any time
+	return nil
+}
+
+// jail runs a script that has to succeed in a jail with some flags, and returns its output.
+func (n *internet) jail(flags, script string) string {
+	n.t.Helper()
+	return n.host(`supervisor run `+flags+` -- bash -ec "$SCRIPT"`, "SCRIPT="+prelude+script)
+}
+
+func (n *internet) host(script string, env ...string) string {
+	n.t.Helper()
+	output := n.Must(prelude+script, append(env, "RUNNER_TOKEN="+n.token)...)
+	if n.leaks([]byte(output)) {
+		n.t.Errorf("the secret was printed:\n%s", output)
+	}
+	return output
+}
+
+// leaks reports whether data holds the canary, plainly or anywhere in base64.
+func (n *internet) leaks(data []byte) bool {
+	for skip := range 3 {
+		whole := n.token[skip : len(n.token)-(len(n.token)-skip)%3]
+		if bytes.Contains(data, base64.StdEncoding.AppendEncode(nil, []byte(whole))) {
+			return true
+		}
+	}
+	return bytes.Contains(data, []byte(n.token))
+}
+
+// searchFiles covers the workspace, the caches that persist and the audit log.
+func (n *internet) searchFiles() {
+	err := filepath.WalkDir(n.Top, func(path string, entry fs.DirEntry, err error) error {
+		if entry != nil && entry.IsDir() {
+			return os.Chmod(path, 0o700) // an overlay leaves closed folders
+		}
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		if n.leaks(data) {
+			n.t.Errorf("the secret is in %s", path)
+		}
+		return err
+	})
+	if err != nil {
+		n.t.Error(err)
+	}
+}
