@@ -27,7 +27,6 @@ const prelude = `
 fails() { if "$@"; then echo "should have failed: $*"; exit 1; fi; }
 is() { [ "$1" = "$2" ] || { echo "got [$1], want [$2]"; exit 1; }; }
 has() { case $1 in *"$2"*) ;; *) echo "no [$2] in [$1]"; exit 1 ;; esac; }
-export -f fails is has
 `
 
 // internet is a machine behind a company's proxy, whose user has the secret TOKEN.
@@ -55,6 +54,7 @@ func each(t *testing.T, test func(*testing.T, *internet)) {
 
 func newInternet(t *testing.T, setup harness.Setup) *internet {
 	t.Helper()
+	harness.Build(t, 0, "supervisor/cmd/supervisor", "supervisor/cmd/supervisor-mcp") // the proxy is in the second
 	n := &internet{Machine: harness.New(t, setup), t: t, authority: servers.NewAuthority(t), routes: map[string]string{}}
 	n.token = "canary_" + strings.ToLower(strings.TrimPrefix(n.Secret, "made-up-"))
 	n.Must(`mkdir -p ~/.config/supervisor; echo "$PEM" > ~/company.pem; echo "$CONFIG" > ~/.config/supervisor/config.toml`,
@@ -126,7 +126,7 @@ func (n *internet) jail(flags, script string) string {
 
 func (n *internet) host(script string, env ...string) string {
 	n.t.Helper()
-	output := n.Must(prelude+script, append(env, "RUNNER_TOKEN="+n.token)...)
+	output := n.Must(script, append(env, "RUNNER_TOKEN="+n.token)...)
 	if n.leaks([]byte(output)) {
 		n.t.Errorf("the secret was printed:\n%s", output)
 	}
