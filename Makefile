@@ -26,6 +26,7 @@ test-software:
 	scripts/install-tools test
 	scripts/install-tools software
 	go test -count=1 -timeout 40m -tags software ./test/software
+	go test -count=1 -tags software -run 'Cargo|Maven|Java' ./test/network ./internal/swap
 
 lint:
 	scripts/install-tools lint

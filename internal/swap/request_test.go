@@ -1,6 +1,7 @@
 package swap
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
@@ -318,5 +319,26 @@ func TestAClientWithoutHTTP1MeetsTheRealServer(t *testing.T) {
 	conn := tls.Client(r.plain().Conn, &tls.Config{ServerName: "api.test", RootCAs: r.roots, NextProtos: []string{"h2"}})
 	if err := conn.Handshake(); err != nil || conn.ConnectionState().NegotiatedProtocol != "h2" {
 		t.Error(err)
+	}
+}
+
+func TestNobodyWaitsForAServerThatIsNotThere(t *testing.T) {
+	t.Parallel()
+	if _, err := newRig(t, "localhost:25", "no address", nil).plain().in.ReadByte(); !errors.Is(err, io.EOF) {
+		t.Error(err)
+	}
+}
+
+func TestServeEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "localhost:80", "", nil)
+	const request = "PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+	for _, sent := range []string{"", "\x16\x03", "SSH-2.0-test\r\n", request[:20], request} {
+		client, near := net.Pipe()
+		far, _ := net.Pipe() // a server that neither reads nor writes
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		go say(client, sent)
+		r.Serve(ctx, near, r.target, func(context.Context) (net.Conn, error) { return far, nil })
+		cancel()
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// sniffTimeout is how long a client may pause in a first line that could still be HTTP.
+// sniffTimeout is how long a client may pause in a first line that could still be HTTP,
+// or wait for the greeting of a server that cannot be reached.
 const sniffTimeout = 2 * time.Second
 
 type protocol int
@@ -20,12 +21,17 @@ const (
 // sniff tells what a client speaks, and takes none of its bytes. The server may be nil.
 func sniff(client, server *peer) protocol {
 	var greeted <-chan struct{}
+	var givenUp <-chan time.Time
 	if server != nil {
 		greeted = server.spoke
+	} else {
+		givenUp = time.After(sniffTimeout)
 	}
 	select {
 	case <-client.spoke:
 	case <-greeted:
+		return speaksOther
+	case <-givenUp:
 		return speaksOther
 	}
 	_ = client.SetReadDeadline(time.Now().Add(sniffTimeout)) // it fails only once the connection is closed

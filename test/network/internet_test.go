@@ -133,6 +133,18 @@ func (n *internet) host(script string, env ...string) string {
 	return output
 }
 
+// logged checks that a line of the audit log is of some kind and has some text.
+func (n *internet) logged(kind, text string) {
+	n.t.Helper()
+	log := n.host("supervisor log")
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, " "+kind+" ") && strings.Contains(line, text) {
+			return
+		}
+	}
+	n.t.Errorf("no %s of %s in:\n%s", kind, text, log)
+}
+
 // leaks reports whether data holds the canary, plainly or anywhere in base64.
 func (n *internet) leaks(data []byte) bool {
 	for skip := range 3 {

@@ -107,7 +107,10 @@ func TestNpm(t *testing.T) {
 	}.always, `echo {} > package.json
 		[ -z "$TOKEN" ] || echo '//registry.test/:_authToken=${TOKEN}' > .npmrc
 		npm install --registry https://registry.test --no-audit --no-update-notifier --fetch-retries 0 left
-		is "$(node -e 'require("left")')" fetched`)
+		is "$(node -e 'require("left")')" fetched`,
+		func(n *internet) { // a company's settings, which hold only outside the jail
+			n.Must(`printf 'cafile=/etc/ssl/certs/ca-certificates.crt\nhttps-proxy=http://proxy.test:8080\n' > ~/.npmrc`)
+		})
 }
 
 func TestGo(t *testing.T) {
@@ -133,7 +136,6 @@ func TestPip(t *testing.T) {
 			"left-1.0.dist-info/WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
 			"left-1.0.dist-info/RECORD":   "",
 		}.zip(t),
-	}.always, `python3 -m venv venv
-		venv/bin/pip install -q --disable-pip-version-check --retries 0 --index-url https://${TOKEN:+me:$TOKEN@}registry.test/simple left
-		is "$(venv/bin/python -c 'import left')" fetched`)
+	}.always, `PYTHONPATH=$(echo /usr/share/python-wheels/pip-*.whl) python3 -m pip install -q --target . --disable-pip-version-check --retries 0 --index-url https://${TOKEN:+me:$TOKEN@}registry.test/simple left
+		is "$(python3 -c 'import left')" fetched`)
 }

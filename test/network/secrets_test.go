@@ -56,7 +56,7 @@ func TestGitClonesAndPushes(t *testing.T) {
 		n.jail("--secret TOKEN@"+local, login+`git clone -q https://`+local+`/project.git two; cmp one/data two/data
 			cd two; git commit -qm more --allow-empty; git push -q`)
 		n.jail("--secret TOKEN@git.test:8443", `cd one; git pull -q "https://me:$TOKEN@git.test:8443/project.git" main; is "$(git log -1 --format=%s)" more`)
-		n.jail("--allow-host git.test:8443", `has "$(git clone https://me:guess@git.test:8443/project.git three 2>&1)" "Authentication failed"`)
+		n.jail("--allow-host git.test:8443 --env TOKEN=guess", login+`has "$(git clone https://git.test:8443/project.git three 2>&1)" "Authentication failed"`)
 	})
 }
 
@@ -80,8 +80,8 @@ func TestOnlyItsOwnHostGetsTheSecret(t *testing.T) {
 		if len(placeholder) != len(n.token) {
 			t.Errorf("the placeholder is %q", placeholder)
 		}
-		t.Log(n.host(`supervisor log`))
-		n.host(`supervisor log | grep TOKEN | grep -q plain.test:80; supervisor log | grep TOKEN | grep -q own.test:443`)
+		n.logged("grant", "TOKEN@own.test:443")
+		n.logged("refusal", "TOKEN@plain.test:80")
 	})
 }
 
@@ -114,7 +114,7 @@ func TestALoopbackPortGetsTheSecretOverPlainHTTP(t *testing.T) {
 			printf %s "$TOKEN"`)
 		own.saw(t, n.token, n.token, n.token)
 		second.saw(t, placeholder)
-		n.host(`supervisor log | grep TOKEN | grep -q ` + secondPort)
+		n.logged("refusal", "TOKEN@localhost:"+secondPort)
 	})
 }
 

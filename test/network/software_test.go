@@ -35,7 +35,10 @@ func TestCargo(t *testing.T) {
 		cargo new -q --vcs none app; cd app
 		echo 'left = { version = "1", registry = "own" }' >> Cargo.toml
 		cargo fetch; grep -q fetched ~/.cargo/registry/src/*/left-1.0.0/src/lib.rs`,
-		func(n *internet) { n.Env = append(n.Env, "PATH="+filepath.Dir(n.Program)+":"+programs+":/usr/bin:/bin") })
+		func(n *internet) {
+			n.Env = append(n.Env, "PATH="+filepath.Dir(n.Program)+":"+programs+":/usr/bin:/bin")
+			n.Must(`mkdir ~/.cargo; printf '[http]\nproxy = "proxy.test:8080"\n' > ~/.cargo/config.toml`) // it holds only outside the jail
+		})
 }
 
 // rustForEveryone returns a folder with cargo and rustc. Those of rustup lie in a home that other users cannot enter.
