@@ -42,7 +42,7 @@ func (r *runner) run(setting *cli.Setting, job *job, spawn *wire.Spawn, streams 
 	if err := r.network.Attach(r.jail, r.journal.NetworkHooks(r.grants, refused, r.say)); err != nil {
 		return 0, err
 	}
-	stopAgent, err := setting.ServeSSHAgent(r.jail, r.plan, r.journal)
+	stopAgent, err := setting.ServeSSHAgent(r.jail, r.plan, r.journal, r.say)
 	defer stopAgent()
 	if err != nil {
 		return 0, err

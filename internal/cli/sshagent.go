@@ -15,7 +15,7 @@ import (
 
 // ServeSSHAgent lets a jail that has been built sign with the host's ssh-agent, if the policy grants
 // that. Call stop, which is never nil, before the journal is closed. It may be called again.
-func (s *Setting) ServeSSHAgent(j *jail.Jail, p *plan.Plan, journal *Journal) (stop func(), err error) {
+func (s *Setting) ServeSSHAgent(j *jail.Jail, p *plan.Plan, journal *Journal, say func(string)) (stop func(), err error) {
 	nothing := func() {}
 	grant := p.SSHAgent
 	if grant == nil {
@@ -25,7 +25,7 @@ func (s *Setting) ServeSSHAgent(j *jail.Jail, p *plan.Plan, journal *Journal) (s
 		return nothing, grant.Err
 	}
 	agent := sshagent.Agent{Socket: grant.OnHost, Keys: grant.Keys.Values()}
-	witness := &sshWitness{grant: grant, journal: journal}
+	witness := &sshWitness{grant: grant, journal: journal, say: say}
 	switch count, err := agent.Count(); {
 	case err != nil:
 		return nothing, grant.Unusable(err)
@@ -49,6 +49,7 @@ func (s *Setting) ServeSSHAgent(j *jail.Jail, p *plan.Plan, journal *Journal) (s
 type sshWitness struct {
 	grant   *plan.SSHAgent
 	journal *Journal
+	say     func(string)
 	failure sync.Once
 	refusal [sshagent.TooManyUses + 1]sync.Once
 }
@@ -75,9 +76,9 @@ func (w *sshWitness) Refused(r sshagent.Refusal) {
 	case sshagent.NotSigning:
 	}
 	w.journal.refusal(audit.Refusal{Op: "ssh-agent", Path: r.What, Rule: "ssh-agent", Origin: origin})
-	w.refusal[r.Cause].Do(func() { Say(fmt.Sprintf("refused to have your ssh-agent %s; %s", r.What, remedy)) })
+	w.refusal[r.Cause].Do(func() { w.say(fmt.Sprintf("refused to have your ssh-agent %s; %s", r.What, remedy)) })
 }
 
 func (w *sshWitness) Failed(err error) {
-	w.failure.Do(func() { Say(w.grant.Unusable(err).Error()) })
+	w.failure.Do(func() { w.say(w.grant.Unusable(err).Error()) })
 }

@@ -44,7 +44,7 @@ func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 	}
 	j.Build(p, in.refusals.receive)
 	err = n.Attach(j, s.journal.NetworkHooks(s.gate.desk.Standing, in.refusals.receiveHost, s.notices.add))
-	stopAgent, agentErr := setting.ServeSSHAgent(j, p, s.journal)
+	stopAgent, agentErr := setting.ServeSSHAgent(j, p, s.journal, s.notices.add)
 	in.close = sync.OnceFunc(func() {
 		j.Close()
 		stopAgent()
