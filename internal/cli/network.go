@@ -92,7 +92,7 @@ func (j *Journal) NetworkHooks(grants func() []policy.Grant, refused func(*pathg
 			if seen.Swapped {
 				j.grant("secret", seen.Secret+"@"+seen.Target.String(), "the proxy")
 			} else {
-				j.refusal(audit.Refusal{Op: "swap", Path: seen.Secret + "@" + seen.Target.String(), Rule: "other-host"})
+				j.refusal(audit.Refusal{Op: "swap", Path: seen.Secret + "@" + seen.Target.String(), Rule: "not-swapped"})
 			}
 		},
 		Failed: func(err error) { say(err.Error()) },

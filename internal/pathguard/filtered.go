@@ -2,8 +2,10 @@ package pathguard
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -26,7 +28,7 @@ func (g *Guard) view(p *place, v Verdict) (stored, shown []byte, hid bool, err e
 	if !p.exists() {
 		return nil, nil, false, nil
 	}
-	if stored, err = g.readObject(p, maxConfigSize); err != nil || v.format == 0 {
+	if stored, err = g.readObject(p, maxConfigSize); err != nil || v.format == 0 || g.authored.has(p.path, stored) {
 		return stored, stored, false, g.unusable(p, v, Read, err)
 	}
 	shown, hid, err = tokenfile.View(v.format, g.tokenKeys(v.format), stored)
@@ -148,5 +150,33 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	if err != nil {
 		return g.unusable(&p, v, Write, err)
 	}
-	return g.replace(&p, replacement{mode: newMode & 0o777, exactMode: true}, content)
+	if err = g.replace(&p, replacement{mode: newMode & 0o777, exactMode: true}, content); err == nil && !hid {
+		g.authored.add(path, content)
+	}
+	return err
+}
+
+// authored remembers the files whose every byte the jail has seen or written. They hide nothing
+// from it, and git must find the credentials again that it has just stored with a remote's URL.
+// It is kept by path: a set of contents would answer many guesses at once.
+type authored struct {
+	mu      sync.Mutex
+	digests map[string][sha256.Size]byte
+}
+
+func (a *authored) add(path string, content []byte) {
+	const most = 1024
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.digests == nil || len(a.digests) == most {
+		a.digests = map[string][sha256.Size]byte{}
+	}
+	a.digests[path] = sha256.Sum256(content)
+}
+
+func (a *authored) has(path string, content []byte) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	digest, known := a.digests[path]
+	return known && digest == sha256.Sum256(content)
 }

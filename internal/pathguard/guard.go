@@ -42,6 +42,7 @@ type shared struct {
 	tracked  trackedSecrets
 	standIns standIns
 	drafts   drafts
+	authored authored
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
 

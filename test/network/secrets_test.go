@@ -56,6 +56,8 @@ func TestGitClonesAndPushes(t *testing.T) {
 		n.jail("--secret TOKEN@"+local, login+`git clone -q https://`+local+`/project.git two; cmp one/data two/data
 			cd two; git commit -qm more --allow-empty; git push -q`)
 		n.jail("--secret TOKEN@git.test:8443", `cd one; git pull -q "https://me:$TOKEN@git.test:8443/project.git" main; is "$(git log -1 --format=%s)" more`)
+		n.jail("--secret TOKEN@git.test:8443", `git clone -q "https://me:$TOKEN@git.test:8443/project.git" by-url; cd by-url
+			git commit -qm again --allow-empty; git push -q`)
 		n.jail("--allow-host git.test:8443 --env TOKEN=guess", login+`has "$(git clone https://git.test:8443/project.git three 2>&1)" "Authentication failed"`)
 	})
 }
