@@ -35,7 +35,7 @@ type runner struct {
 }
 
 // run returns once the jail has ended and all its output is written.
-func (r *runner) run(setting *cli.Setting, job *job, spawn *wire.Spawn, streams []int) (int, error) {
+func (r *runner) run(setting *cli.Setting, job *job, spawn *wire.Spawn, streams []int) (status int, err error) {
 	r.journal.Call(job.call.ID, "run", audit.ArgsText(spawn.Args, r.journal.Secrets))
 	refused := func(refusal *pathguard.Refusal) string { return r.refusedHost(job.call.ID, refusal) }
 	defer r.jail.Close()
@@ -48,12 +48,12 @@ func (r *runner) run(setting *cli.Setting, job *job, spawn *wire.Spawn, streams 
 		return 0, err
 	}
 	if redactor := r.journal.Redactor; redactor != nil {
-		var drain func()
+		var drain func(int) int
 		if streams, drain, err = redactStreams(redactor, streams); err != nil {
 			return 0, err
 		}
 		r.tty.Filter(redactor.Writer)
-		defer drain()
+		defer func() { status = drain(status) }()
 		defer r.jail.Close() // first, since the output ends with the jail
 	}
 	return job.run(spawn, streams, func() {

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,16 +20,20 @@ import (
 
 // redactStreams returns the streams with pipes in place of standard output and error, and copies from those
 // through the redactor. finish is for when the jail has ended: it returns once all output is written.
-func redactStreams(r *redact.Redactor, streams []int) (replaced []int, finish func(), err error) {
-	if r == nil {
-		return streams, func() {}, nil
-	}
+// It takes the command's exit status and returns ours, which is never 0 if output was lost.
+func redactStreams(r *redact.Redactor, streams []int) (replaced []int, finish func(status int) int, err error) {
 	var relays sync.WaitGroup
 	var writeEnds []int
-	finish = sync.OnceFunc(func() {
+	var failed atomic.Bool
+	enders := notifyOfEnders()
+	finish = func(status int) int {
 		sys.CloseAll(writeEnds)
-		relays.Wait()
-	})
+		writeEnds = nil
+		if status = awaitRelays(&relays, enders, status); status == 0 && failed.Load() {
+			return cli.ExitRefused
+		}
+		return status
+	}
 	replaced = slices.Clone(streams)
 	for i, stream := range streams {
 		if stream == unix.Stdin {
@@ -37,18 +46,54 @@ func redactStreams(r *redact.Redactor, streams []int) (replaced []int, finish fu
 		}
 		var ends [2]int
 		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-			finish()
+			finish(0)
 			return nil, nil, fmt.Errorf("make a pipe to redact the output: %w", err)
 		}
 		replaced[i], writeEnds = ends[1], append(writeEnds, ends[1])
 		relays.Go(func() {
 			defer unix.Close(ends[0]) // from then on the command gets SIGPIPE
 			if err := relayRedacted(r, ends[0], stream); err != nil && !errors.Is(err, unix.EPIPE) {
+				failed.Store(true)
 				cli.Say(fmt.Sprintf("the command's output is cut short: %v", err))
 			}
 		})
 	}
 	return replaced, finish, nil
+}
+
+// notifyOfEnders returns the signals that ask a job to end. They go to the command, so they no longer end us.
+func notifyOfEnders() <-chan os.Signal {
+	enders := make(chan os.Signal, 1)
+	for _, each := range [...]unix.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT} {
+		if !signal.Ignored(each) {
+			signal.Notify(enders, each)
+		}
+	}
+	return enders
+}
+
+// awaitRelays waits for a reader however slow, unless a signal has asked for the end.
+// One that the command lived through to succeed does not count.
+func awaitRelays(relays *sync.WaitGroup, enders <-chan os.Signal, status int) int {
+	const lastWords = time.Second
+	if status == 0 && len(enders) > 0 {
+		<-enders
+	}
+	done := make(chan struct{})
+	go func() {
+		relays.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case by := <-enders:
+		select {
+		case <-done:
+		case <-time.After(lastWords):
+			return cmp.Or(status, 128+int(by.(unix.Signal)))
+		}
+	}
+	return status
 }
 
 func isSameFile(a, b int) bool {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,19 +36,12 @@ func redactedPipes(t *testing.T, shared bool) (readers [2]*os.File, streams []in
 		t.Fatal(streams, err)
 	}
 	finish = func() {
-		drain()
+		drain(0)
 		writers[0].Close()
 		writers[1].Close()
 	}
 	t.Cleanup(finish)
 	return readers, streams, finish
-}
-
-func TestStreamsStayWithoutARedactor(t *testing.T) {
-	streams, finish, err := redactStreams(nil, []int{0, 2})
-	if finish(); err != nil || !slices.Equal(streams, []int{0, 2}) {
-		t.Error(streams, err)
-	}
 }
 
 func TestStreamsAreRedactedInOrder(t *testing.T) {
