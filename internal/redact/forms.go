@@ -43,9 +43,9 @@ var jsonStyles = [...]jsonStyle{
 	{hex: upperHex, numbered: "<>&'+`\"", ascii: true}, // .NET
 }
 
-// plainForms returns a value as it is, as a terminal shows it, and as it stands in a URL or a JSON string.
+// plainForms returns a value as it is, as a terminal shows it, in lower case as a host's name, and as it stands in a URL or a JSON string.
 func plainForms(value string) []string {
-	forms := []string{value, strings.ReplaceAll(value, "\n", "\r\n")}
+	forms := []string{value, strings.ReplaceAll(value, "\n", "\r\n"), strings.ToLower(value)}
 	for _, kept := range urlKept {
 		for _, hex := range [...]string{upperHex, lowerHex} {
 			escaped := urlEscape(value, kept, hex)

@@ -64,6 +64,20 @@ func (r *Redactor) String(text string) string {
 	return string(s.settle(len(text)))
 }
 
+// ReplacementIn returns a text that stands for a value, if text holds one.
+func (r *Redactor) ReplacementIn(text string) (replacement string, found bool) {
+	if r == nil {
+		return "", false
+	}
+	for _, f := range r.plain.forms {
+		if f.with != replacement && strings.Contains(text, f.with) {
+			return f.with, true
+		}
+		replacement = f.with // a value's forms are adjacent
+	}
+	return "", false
+}
+
 // Writer returns a writer that passes its input on to w with each value replaced, however the input is split.
 // It holds back only an end that can still become a value. It is not safe for concurrent use.
 //

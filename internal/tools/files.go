@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"supervisor/internal/filetools"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/redact"
 	"supervisor/internal/session"
 )
 
@@ -78,13 +80,16 @@ func (r *readRequest) parameters() []parameter {
 
 func (r *readRequest) target() session.Target { return session.Target{Name: r.Path} }
 
-func (r *readRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
+func (r *readRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
 	out, err := runFileTool(ctx, call, &wire.Tool{Read: (*filetools.ReadArgs)(r)}, func(a *wire.ToolResult) *filetools.ReadResult { return a.Read })
 	if err != nil {
 		return nil, err
 	}
 	if len(out.Image) > maxImageBytes {
 		return nil, fmt.Errorf("the image has %d bytes, and clients take at most %d; read a smaller copy", len(out.Image), maxImageBytes)
+	}
+	if out.WasTruncated && !strings.HasSuffix(out.Content, "\n") { // a part of one long line
+		out.Content = s.Redactor().Piece(out.Content, redact.Cuts{End: true})
 	}
 	res := &result{text: withNotes(out.Content, readNotes(out)...), structured: out, warnings: &out.Warnings, image: out.Image, mimeType: out.MIMEType}
 	res.content, out.Content, out.Image = out.Content, "", nil
@@ -128,7 +133,10 @@ func (r *writeRequest) parameters() []parameter {
 
 func (r *writeRequest) target() session.Target { return session.Target{Name: r.Path} }
 
-func (r *writeRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
+func (r *writeRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
+	if err := checkNotRedacted(s.Redactor(), r.Content); err != nil {
+		return nil, err
+	}
 	out, err := runFileTool(ctx, call, &wire.Tool{Write: (*filetools.WriteArgs)(r)}, func(a *wire.ToolResult) *filetools.WriteResult { return a.Write })
 	if err != nil {
 		return nil, err
@@ -161,7 +169,10 @@ func (r *editRequest) parameters() []parameter {
 
 func (r *editRequest) target() session.Target { return session.Target{Name: r.FilePath} }
 
-func (r *editRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
+func (r *editRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
+	if err := checkNotRedacted(s.Redactor(), r.NewString); err != nil {
+		return nil, err
+	}
 	out, err := runFileTool(ctx, call, &wire.Tool{Edit: (*filetools.EditArgs)(r)}, func(a *wire.ToolResult) *filetools.EditResult { return a.Edit })
 	if err != nil {
 		return nil, err

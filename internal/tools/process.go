@@ -8,6 +8,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"supervisor/internal/redact"
 	"supervisor/internal/session"
 )
 
@@ -70,11 +71,12 @@ type pageResult struct {
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
-func readPage(ctx context.Context, call *session.Call, p *session.Process, cursor *int64, waitSeconds int64) (*result, error) {
+func readPage(ctx context.Context, s *session.Session, call *session.Call, p *session.Process, cursor *int64, waitSeconds int64) (*result, error) {
 	page, err := p.Read(ctx, call, cursor, time.Duration(waitSeconds)*time.Second)
 	if err != nil {
 		return nil, err
 	}
+	page.Text = s.Redactor().Piece(page.Text, redact.Cuts{Start: true, End: page.HasMore || page.Status == session.Running})
 	out := &pageResult{processState: stateOf(p, page.State), Output: page.Text, NextCursor: page.Next, HasMore: page.HasMore, Refusals: page.Refusals}
 	if page.Dropped > 0 {
 		out.Warnings = []string{fmt.Sprintf("%d bytes before this output are no longer kept.", page.Dropped)}
@@ -101,12 +103,12 @@ func (r *startRequest) parameters() []parameter {
 
 func (r *startRequest) target() session.Target { return session.Target{Command: r.command} }
 
-func (r *startRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
+func (r *startRequest) run(ctx context.Context, s *session.Session, call *session.Call) (*result, error) {
 	p, err := call.StartProcess(ctx, r.command)
 	if err != nil {
 		return nil, err
 	}
-	res, err := readPage(ctx, call, p, nil, r.wait)
+	res, err := readPage(ctx, s, call, p, nil, r.wait)
 	if err != nil {
 		p.Stop() // the model never learns its ID
 	}
@@ -140,7 +142,7 @@ func (r *outputRequest) run(ctx context.Context, s *session.Session, call *sessi
 	if err != nil {
 		return nil, err
 	}
-	return readPage(ctx, call, p, r.cursor, r.wait)
+	return readPage(ctx, s, call, p, r.cursor, r.wait)
 }
 
 type stopRequest struct{ processRequest }
@@ -153,7 +155,7 @@ func (r *stopRequest) run(ctx context.Context, s *session.Session, call *session
 		return nil, err
 	}
 	p.Stop()
-	return readPage(ctx, call, p, nil, 0)
+	return readPage(ctx, s, call, p, nil, 0)
 }
 
 type inputRequest struct {

@@ -104,19 +104,7 @@ func (b *Toolbox) IsListed(name string) bool { return b.session.Offers(name) }
 
 // Call runs one of the Definitions. Whatever goes wrong is a result that the model can read.
 func (b *Toolbox) Call(ctx context.Context, name string, arguments Arguments) *mcp.CallToolResult {
-	result, redactor := b.call(ctx, name, arguments), b.session.Redactor()
-	if redactor == nil {
-		return result
-	}
-	if text, ok := result.Content[0].(mcp.TextContent); ok {
-		result.Content[0] = mcp.NewTextContent(redactor.String(text.Text))
-	}
-	if structured := []byte(redactor.String(string(result.RawStructuredContent))); len(structured) > 0 {
-		if result.RawStructuredContent = structured; !jsontext.Value(structured).IsValid() {
-			return mcp.NewToolResultError("the result is withheld, since a secret could not be taken out of it")
-		}
-	}
-	return result
+	return redacted(b.session.Redactor(), b.call(ctx, name, arguments))
 }
 
 func (b *Toolbox) call(ctx context.Context, name string, arguments Arguments) *mcp.CallToolResult {
@@ -145,7 +133,7 @@ func (b *Toolbox) call(ctx context.Context, name string, arguments Arguments) *m
 	}
 	switch {
 	case err == nil:
-		return res.encode(call.End(session.Done))
+		return res.encode(append(call.End(session.Done), redactionNotes(b.session.Redactor(), res.text)...))
 	case ctx.Err() != nil:
 		return failure(err, call.End(session.Cancelled))
 	}
