@@ -88,3 +88,18 @@ XDG_CONFIG_HOME=$TOP/other refuses 'move it there' supervisor run --secret TOKEN
 mkdir -p ~/.config/supervisor; ln -s "$TOP/other/policy.toml" ~/.config/supervisor/config.toml
 gets planted --secret TOKEN`)
 }
+
+func TestCommandIsNotSteered(t *testing.T) {
+	play(t, "", `mkdir ~/bin; ln -s bin ~/linked
+printf '#!/bin/sh\necho "display ${DISPLAY-none}"\n' > ~/bin/vault; chmod +x ~/bin/vault
+own=('[secrets.TOKEN]' 'command = ["~/bin/vault"]')
+config "${own[@]}" '[tools.read_file]' "allowlist = ['$HOME/bin/*']"
+DISPLAY=:7 gets 'display :7' --secret TOKEN
+DISPLAY=example.invalid:0 gets 'display none' --secret TOKEN
+for opened in "bash:$HOME/bin/*" "write_file:$HOME/linked/vault" "edit:vibe-path:directory_recursive:$HOME/bin"; do
+	config "${own[@]}" "[tools.${opened%%:*}]" "allowlist = ['${opened#*:}']"
+	refuses 'could have written' supervisor run --secret TOKEN -- true
+done
+config '[secrets.TOKEN]' "command = ['~/bin/vault', '--config=$PWD/vault.conf']"
+refuses 'could have written its argument' supervisor run --secret TOKEN -- true`)
+}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 
+	"supervisor/internal/pathrule"
 	"supervisor/internal/policy"
 	"supervisor/internal/sys"
 )
@@ -14,11 +15,16 @@ type Reach struct {
 	workspace *Workspace
 	// opened are the real paths that the policy makes writable.
 	opened []string
+	// listed are the paths on the allowlists of the writers.
+	listed pathrule.List
 }
+
+// writers are the tools that can change a file.
+var writers = [...]string{Shell, "write_file", "edit"}
 
 // Reach covers the roots of this jail and of earlier ones, and what the policy makes writable.
 func (w *Workspace) Reach(host *Host, pol *policy.Policy) Reach {
-	r, s := Reach{host: host, workspace: w}, survey{host: host, home: host.home()}
+	r, s := Reach{host: host, workspace: w}, survey{host: host, workspace: *w, home: host.home()}
 	for _, entry := range pol.Writable {
 		if at, ok := s.expand(entry.Value); ok {
 			r.opened = append(r.opened, host.Real(at.onHost))
@@ -27,6 +33,16 @@ func (w *Workspace) Reach(host *Host, pol *policy.Policy) Reach {
 	for _, grant := range pol.Calls.Grants {
 		if grant.Kind == policy.GrantWrite || grant.Kind == policy.GrantWriteFolder {
 			r.opened = append(r.opened, grant.Target)
+		}
+	}
+	for _, tool := range writers {
+		for _, entry := range s.withRealPaths(pol.Calls.Tools[tool].Allowlist, tool, true) {
+			if !holdsPath(tool, entry) {
+				continue
+			}
+			if rule, err := pathrule.Allowing(entry.Value, entry.Origin); err == nil {
+				r.listed = append(r.listed, rule)
+			}
 		}
 	}
 	return r
@@ -59,6 +75,16 @@ func (r Reach) CoversPolicy(absolute string) bool {
 
 // holds takes the path for a folder, so that a root itself counts.
 func (r Reach) holds(resolved string) bool {
-	return r.workspace.RootAbove(resolved+"/.") != "" ||
+	return r.workspace.RootAbove(resolved+"/.") != "" || r.lists(resolved) ||
 		slices.ContainsFunc(r.opened, func(opened string) bool { return sys.Within(resolved, opened) })
+}
+
+// lists reports whether an allowlist opens the path, a folder on the way to it, or whatever lies in it.
+func (r Reach) lists(resolved string) bool {
+	for at := path.Join(resolved, "any"); len(r.listed) > 0 && at != path.Dir(at); at = path.Dir(at) {
+		if r.listed.Match(at) != nil {
+			return true
+		}
+	}
+	return false
 }

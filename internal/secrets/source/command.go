@@ -39,6 +39,9 @@ func (h *Host) runCommand(from policy.SecretSource, inherited policy.List) ([]by
 		return nil, err
 	}
 	for _, arg := range from.Args {
+		if _, value, ok := strings.Cut(arg, "="); ok && !path.IsAbs(arg) { // as in --config=FILE
+			arg = value
+		}
 		if path.IsAbs(arg) && h.Reach.Covers(arg) {
 			return nil, fmt.Errorf("a jailed process could have written its argument %s; move that out of the workspace", arg)
 		}
@@ -130,7 +133,9 @@ func (h *Host) commandEnv(inherited policy.List, folders []string) []string {
 	for _, variable := range h.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		isListed := slices.ContainsFunc(inherited, func(entry policy.Entry) bool { return plan.NamesVariable(entry.Value, name) })
-		if isListed && name != "PATH" && name != busVariable && !h.Reach.Covers("/"+value) {
+		// A passphrase is asked on the display. With no person at a terminal, a project's .env may have named one on another host.
+		isRemote := name == "DISPLAY" && !strings.HasPrefix(value, ":") && !h.Interactive
+		if isListed && !isRemote && name != "PATH" && name != busVariable && !h.Reach.Covers("/"+value) {
 			env = append(env, variable)
 		}
 	}
