@@ -10,7 +10,7 @@ func (r Rules) Judge(target Target) (allowed bool, by *Rule) {
 	if by = r.denying(target); by != nil {
 		return false, by
 	}
-	return r.allowing(target, Rule.Matches)
+	return r.allowing(target)
 }
 
 // JudgeAddress is Judge for an address that is not public, to which a target led. Whoever owns a name chooses its
@@ -22,8 +22,7 @@ func (r Rules) JudgeAddress(target Target, address netip.Addr) (allowed bool, by
 			return false, by
 		}
 	}
-	// A NAT64 or 6to4 form of a local address leads out through a gateway, and not to the service that was meant.
-	return r.allowing(literal, Rule.namesExactly)
+	return r.allowing(literal)
 }
 
 func (r Rules) denying(target Target) *Rule {
@@ -35,9 +34,10 @@ func (r Rules) denying(target Target) *Rule {
 	return nil
 }
 
-func (r Rules) allowing(target Target, matches func(Rule, Target) bool) (bool, *Rule) {
+// allowing takes no NAT64 or 6to4 form for the address that it carries: that leads out through a gateway, and not to the service that was meant.
+func (r Rules) allowing(target Target) (bool, *Rule) {
 	for i, rule := range r.Allow {
-		if matches(rule, target) && !rule.isTooWide() {
+		if rule.namesExactly(target) && !rule.isTooWide() {
 			return true, &r.Allow[i]
 		}
 	}
