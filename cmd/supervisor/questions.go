@@ -35,6 +35,9 @@ type questioner struct {
 	declined []policy.Grant
 	asked    map[policy.Grant]int       // the files asked for, by their folder
 	reached  map[policy.Grant]time.Time // when each host was granted once
+	// noes counts the hosts that were declined in a row. No connection made before weary is asked about.
+	noes  int
+	weary time.Time
 }
 
 // openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
@@ -79,16 +82,29 @@ func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
 	return answer
 }
 
-// allowsHost decides whether a refused connection is made after all.
+// allowsHost decides whether a refused connection is made after all. A program can leave a
+// thousand waiting, even as it ends, so a few noes in a row answer for all of those.
 func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
-	const onceFor = 10 * time.Second // a download is many connections
+	const (
+		onceFor  = 10 * time.Second // a download is many connections
+		manyNoes = 3
+	)
+	made := time.Now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	need, ok := q.keeper.Need(plan.Shell, r)
 	if !ok || time.Since(q.reached[need.Grant]) < onceFor {
 		return ok
 	}
-	allowed := q.allows(r.Path, need)
+	declined := len(q.declined)
+	allowed := q.isGranted(need) || (made.After(q.weary) && q.allows(r.Path, need))
+	if len(q.declined) > declined {
+		if q.noes++; q.noes >= manyNoes {
+			q.noes, q.weary = 0, time.Now()
+		}
+	} else if allowed {
+		q.noes = 0
+	}
 	if len(q.desk.TakeOnce(r.Path)) > 0 {
 		q.reached[need.Grant] = time.Now()
 	}
@@ -98,7 +114,11 @@ func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
 // allows asks only what no earlier answer has settled.
 func (q *questioner) allows(key string, need approval.Need) bool {
 	meets := func(g policy.Grant) bool { return grants.Meets(g, need) }
-	return slices.ContainsFunc(q.desk.Standing(), meets) || (!slices.ContainsFunc(q.declined, meets) && q.ask(key, need))
+	return q.isGranted(need) || (!slices.ContainsFunc(q.declined, meets) && q.ask(key, need))
+}
+
+func (q *questioner) isGranted(need approval.Need) bool {
+	return slices.ContainsFunc(q.desk.Standing(), func(g policy.Grant) bool { return grants.Meets(g, need) })
 }
 
 // ask spares the person a run of questions: after a few files it asks for their folder, and
