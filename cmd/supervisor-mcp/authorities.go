@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +21,15 @@ type authorities struct {
 }
 
 func readAuthorities(s *network.Setup) (a authorities, err error) {
-	if len(s.Authorities)+len(s.Secrets) == 0 {
+	added, _ := readCertificates(s.InheritedAuthorities)
+	for _, file := range s.Authorities {
+		more, err := readCertificates(file)
+		if err != nil {
+			return a, fmt.Errorf("cannot read the authorities in %s: %w; name a file of PEM certificates in network.authorities", file, err)
+		}
+		added = append(added, more...)
+	}
+	if len(added)+len(s.Secrets) == 0 {
 		return a, nil
 	}
 	for _, file := range s.SystemAuthorities {
@@ -30,14 +37,7 @@ func readAuthorities(s *network.Setup) (a authorities, err error) {
 			break
 		}
 	}
-	for _, file := range s.Authorities {
-		more, err := readCertificates(file)
-		if err != nil {
-			return a, fmt.Errorf("cannot read the authorities in %s: %w; name a file of PEM certificates in network.authorities", file, err)
-		}
-		a.pem = slices.Concat(a.pem, more)
-	}
-	if len(s.Authorities) > 0 {
+	if a.pem = append(a.pem, added...); len(added) > 0 {
 		a.pool = x509.NewCertPool()
 		a.pool.AppendCertsFromPEM(a.pem)
 	}

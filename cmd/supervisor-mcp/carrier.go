@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -29,6 +28,8 @@ type carrier struct {
 	mu      sync.Mutex
 	last    uint64
 	waiting map[uint64]chan reply
+	// forwarded are the ports on which the carrier itself listens in the jail.
+	forwarded map[uint16]bool
 }
 
 type reply struct {
@@ -39,7 +40,7 @@ type reply struct {
 // carry runs until the supervisor's socket ends.
 func carry() int {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // zero is always valid
-	c := &carrier{conn: wire.Conn[network.Report, network.Order]{FD: unix.Stdin}, waiting: map[uint64]chan reply{}}
+	c := &carrier{conn: wire.Conn[network.Report, network.Order]{FD: unix.Stdin}, waiting: map[uint64]chan reply{}, forwarded: map[uint16]bool{}}
 	for {
 		order, descriptors, err := c.conn.Receive()
 		switch {
@@ -53,6 +54,7 @@ func carry() int {
 			}
 			c.send(&network.Report{Ready: authorities})
 		case order.Serve != nil && len(descriptors) == 1:
+			c.noteRoute(order.Serve)
 			go c.serve(*order.Serve, descriptors[0])
 		case order.Reply != nil:
 			c.deliver(order.Reply.Number, reply{order.Reply.Refusal, descriptors})
@@ -68,7 +70,7 @@ func (c *carrier) setUp(s *network.Setup) (*network.Authorities, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := egress.Config{Gate: c, NoProxy: s.NoProxy, Roots: trusted.pool}
+	config := egress.Config{Gate: c, NoProxy: s.NoProxy, Roots: trusted.pool, Inside: c.inside()}
 	if s.Upstream != "" {
 		if config.Upstream, err = policy.ParseProxy(s.Upstream); err != nil {
 			return nil, err
@@ -105,38 +107,22 @@ func (c *carrier) serve(route network.Route, fd int) {
 	case route.Kind == network.Forward:
 		_ = c.proxy.Forward(ctx, listener, route.Target)
 	case route.Kind == network.Publish:
-		_ = egress.Publish(ctx, listener, func(ctx context.Context) (net.Conn, error) { return c.dialJail(ctx, route.Target.Port) })
+		_ = egress.Publish(ctx, listener, func(ctx context.Context) (net.Conn, error) { return c.dialPublished(ctx, route.Target.Port) })
 	default:
 		_ = c.proxy.Serve(ctx, listener)
 	}
 	os.Exit(1)
 }
 
-// dialJail connects to a server on the jail's loopback, with a socket that was made there.
-func (c *carrier) dialJail(ctx context.Context, port uint16) (_ net.Conn, err error) {
-	const patience = 10 // seconds, for a server whose queue is full
-	for _, loopback := range network.Loopbacks() {
-		address, family := network.Sockaddr(netip.AddrPortFrom(loopback, port))
-		descriptors, failed := c.ask(ctx, &network.Report{Socket: &family})
-		if err = failed; err != nil {
-			continue
-		}
-		file := os.NewFile(uintptr(descriptors[0]), "socket")
-		defer file.Close()
-		_ = unix.SetsockoptTimeval(descriptors[0], unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: patience}) // then it waits longer
-		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-			err = unix.Connect(descriptors[0], address)
-		}
-		if err == nil || errors.Is(err, unix.EISCONN) {
-			return net.FileConn(file)
-		}
-	}
-	return nil, fmt.Errorf("nothing in the jail answers on port %d: %w", port, err)
-}
-
 // Host implements egress.Gate.
 func (c *carrier) Host(ctx context.Context, target hostrule.Target) error {
 	return c.Address(ctx, target, netip.Addr{})
+}
+
+// Allows implements egress.Gate.
+func (c *carrier) Allows(ctx context.Context, target hostrule.Target, address netip.Addr) bool {
+	_, err := c.ask(ctx, &network.Report{Permit: &network.Permit{Target: target, Address: address.AsSlice(), Quiet: true}})
+	return err == nil
 }
 
 // Address implements egress.Gate.

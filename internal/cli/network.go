@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"supervisor/internal/audit"
 	"supervisor/internal/jail/plan"
@@ -35,6 +36,7 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 		Program: carrier, Policy: s.policy, Secrets: used,
 		Upstream: pol.Proxy.Value, NoProxy: pol.NoProxy.Values(), Authorities: pol.Authorities.Values(),
 	}
+	reach := sync.OnceValue(func() plan.Reach { return s.Workspace.Reach(s.Host, s.policy) })
 	hasHosts := len(network.Rules(s.policy).Allow) > 0
 	if name, proxy := s.inherited("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"); proxy != "" && pol.Proxy.Origin == "" {
 		if !strings.Contains(proxy, "://") {
@@ -50,8 +52,13 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 			Say(name + ` is ignored, since a project could have set it; set network.proxy in your config, to "" for none`)
 		}
 	}
-	if _, file := s.inherited("SSL_CERT_FILE"); inherit && hasHosts && filepath.IsAbs(file) && !s.Workspace.Reach(s.Host, s.policy).Covers(file) {
-		c.Authorities = append(c.Authorities, file)
+	if _, file := s.inherited("SSL_CERT_FILE"); inherit && hasHosts && filepath.IsAbs(file) && !reach().Covers(file) {
+		c.InheritedAuthorities = file
+	}
+	for _, file := range pol.Authorities {
+		if reach().Covers(file.Value) {
+			return nil, fmt.Errorf("%s: a jailed process could have written %s, and could then pose as any host; move it out of the workspace", file.Origin, file.Value)
+		}
 	}
 	for _, secret := range used {
 		p.AddVariables(secret.Name + "=" + cmp.Or(secret.Placeholder, secret.Value.Reveal()))

@@ -13,7 +13,9 @@ import (
 type Gate interface {
 	// Host is asked before the name is resolved, since a lookup carries data out too.
 	Host(ctx context.Context, target hostrule.Target) error
-	// Address is asked before an address that is not public is dialled.
+	// Allows is asked before an address that is not public is dialled. It troubles nobody.
+	Allows(ctx context.Context, target hostrule.Target, address netip.Addr) bool
+	// Address is asked about one of a target's addresses, if none may be dialled so far.
 	Address(ctx context.Context, target hostrule.Target, address netip.Addr) error
 }
 

@@ -22,7 +22,7 @@ func (p *Proxy) serveHTTP(ctx context.Context, client *stream) {
 		client.readWithin(0)
 		if r.is("CONNECT") {
 			kept.close()
-			if err := p.tunnel(ctx, client, r.target, established); err != nil {
+			if err := p.reach(ctx, client, r.target, established); err != nil {
 				refuse(client, r.method, err)
 			}
 			return

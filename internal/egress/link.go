@@ -20,11 +20,19 @@ type link struct {
 	target hostrule.Target
 	// via is set if the other end is the upstream proxy, and not the target.
 	via *upstream
+	// isInside says that the other end is the jail's own.
+	isInside bool
 	// spoke gets a value when the other end next sends or closes. Until then nothing else may read.
 	spoke chan struct{}
 	// isUsed says that a request has been answered on it.
 	isUsed  bool
 	release func()
+}
+
+func (l *link) start() *link {
+	l.out, l.spoke = bufio.NewWriter(l.stream), make(chan struct{}, 1)
+	l.watch()
+	return l
 }
 
 // watch lets a link that the server closes between two requests be known as closed.
@@ -48,10 +56,16 @@ func (p *Proxy) linkFor(ctx context.Context, r *request, kept *link) (l *link, e
 			kept.close()
 		}
 	}()
+	isReusable := kept != nil && kept.target == r.target && len(kept.spoke) == 0 && r.upgrade() == ""
+	if isReusable && kept.isInside {
+		return kept, nil
+	} else if server := p.inside(ctx, r.target); server != nil {
+		return (&link{stream: server, target: r.target, isInside: true, release: closeWith(ctx, server)}).start(), nil
+	}
 	if err := p.admit(ctx, r.target); err != nil {
 		return nil, err
 	}
-	if kept != nil && kept.target == r.target && len(kept.spoke) == 0 && r.upgrade() == "" {
+	if isReusable {
 		l = kept
 	} else if l, err = p.newLink(ctx, r); err != nil {
 		return nil, err
@@ -76,7 +90,7 @@ func (p *Proxy) newLink(ctx context.Context, r *request) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{target: r.target, spoke: make(chan struct{}, 1)}
+	l := &link{target: r.target}
 	ctx, cancel := context.WithCancel(ctx)
 	var intercepting sync.WaitGroup
 	switch {
@@ -102,9 +116,7 @@ func (p *Proxy) newLink(ctx context.Context, r *request) (*link, error) {
 		cancel()
 		intercepting.Wait()
 	}
-	l.out = bufio.NewWriter(l.stream)
-	l.watch()
-	return l, nil
+	return l.start(), nil
 }
 
 // socketPair is net.Pipe with buffers and half-closes.

@@ -15,6 +15,8 @@ type Config struct {
 	Gate Gate
 	// Interceptor may be nil.
 	Interceptor Interceptor
+	// Inside may be zero.
+	Inside Inside
 	// Upstream is the http or https URL of a company's proxy, or nil for none.
 	Upstream *url.URL
 	// NoProxy has the targets that are reached without Upstream, spelled as in the variable of that name.
@@ -34,6 +36,9 @@ type Proxy struct {
 	upstream    *upstream
 	own         ownAddresses
 	limits      limits
+
+	connectInside func(context.Context, netip.AddrPort) net.Conn
+	localNames    map[string][]netip.Addr
 }
 
 // New returns a proxy that uses the host's resolver and network.
@@ -47,6 +52,7 @@ func New(config Config) *Proxy {
 		},
 		gate: config.Gate, interceptor: config.Interceptor, upstream: newUpstream(config),
 		own: ownAddresses{list: net.InterfaceAddrs}, limits: defaultLimits,
+		connectInside: config.Inside.Connect, localNames: localNames(config.Inside.Hosts),
 	}
 }
 
@@ -90,10 +96,23 @@ func Publish(ctx context.Context, listener net.Listener, dial Dial) error {
 	}, nil)
 }
 
+// reach is tunnel for a target that the client has named, which may be a server of its own.
+func (p *Proxy) reach(ctx context.Context, client *stream, target hostrule.Target, success []byte) error {
+	client.readWithin(0)
+	server := p.inside(ctx, target)
+	if server == nil {
+		return p.tunnel(ctx, client, target, success)
+	}
+	defer closeWith(ctx, server)()
+	if client.send(success) {
+		join(client, server, nil)
+	}
+	return nil
+}
+
 // tunnel connects a client to a target, sends it the words of success, and returns when both are done.
 // With an error, nothing has been sent.
 func (p *Proxy) tunnel(ctx context.Context, client *stream, target hostrule.Target, success []byte) error {
-	client.readWithin(0)
 	if err := p.admit(ctx, target); err != nil {
 		return err
 	}

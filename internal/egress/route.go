@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,18 +40,17 @@ func (p *Proxy) route(ctx context.Context, target hostrule.Target) (*route, erro
 	if err != nil {
 		return nil, err
 	}
-	var refusal error
 	for _, address := range addresses {
-		if !hostrule.IsPublic(address) || p.own.has(address) {
-			if err := p.gate.Address(ctx, target, address); err != nil {
-				refusal = cmp.Or(refusal, err)
-				continue
-			}
+		if (hostrule.IsPublic(address) && !p.own.has(address)) || p.gate.Allows(ctx, target, address) {
+			way.addresses = append(way.addresses, address)
 		}
-		way.addresses = append(way.addresses, address)
 	}
 	if len(way.addresses) == 0 {
-		return nil, &failure{statusForbidden, refusal}
+		// The lowest stays the same when a resolver rotates its answers, and so does the question.
+		way.addresses = []netip.Addr{slices.MinFunc(addresses, netip.Addr.Compare)}
+		if err := p.gate.Address(ctx, target, way.addresses[0]); err != nil {
+			return nil, &failure{statusForbidden, err}
+		}
 	}
 	return way, nil
 }
@@ -63,7 +61,7 @@ func (p *Proxy) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
 		return []netip.Addr{address}, nil
 	}
 	if host == "localhost" {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+		return hostrule.Loopbacks(), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.limits.connect)
 	defer cancel()

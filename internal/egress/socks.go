@@ -50,7 +50,7 @@ func (p *Proxy) serveSOCKS(ctx context.Context, client *stream) {
 	client.send([]byte{socksVersion, methodOpen})
 	target, reply := readSOCKSRequest(client.in)
 	if reply == replySuccess {
-		reply = replyFor(p.tunnel(ctx, client, target, replySuccess.bytes()))
+		reply = replyFor(p.reach(ctx, client, target, replySuccess.bytes()))
 	}
 	if reply != replySuccess && client.send(reply.bytes()) {
 		client.linger()

@@ -76,6 +76,19 @@ func TestNothingIsResolvedOrDialledBeforeItIsAllowed(t *testing.T) {
 	w.expect("host b.test:7")
 }
 
+func TestOnlyATargetWithNoWayIsAskedAbout(t *testing.T) {
+	w := newWorld(t, "*.in.test 10.0.0.2:7", Config{})
+	w.names = map[string]string{"listed.in.test": "10.0.0.1 10.0.0.2", "public.in.test": "10.0.0.1 " + public, "closed.in.test": "fd00::1 10.0.0.9 10.0.0.8"}
+	for name, want := range map[string]string{"listed": "502 ", "public": "502 ", "closed": "10.0.0.8 is not public"} {
+		w.client().say(connectLine(name + ".in.test:7")).answer(want)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.asked) != 1 {
+		t.Errorf("asked about %v", w.asked)
+	}
+}
+
 func TestUnknownInterfacesMakeNoAddressPublic(t *testing.T) {
 	w := newWorld(t, "a.test", Config{})
 	w.own.list = func() ([]net.Addr, error) { return nil, errors.ErrUnsupported }

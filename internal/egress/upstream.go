@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
-	"strings"
 
 	"supervisor/internal/hostrule"
 )
@@ -45,7 +44,7 @@ func newUpstream(config Config) *upstream {
 // serves leaves out what would be the upstream proxy's own loopback.
 func (u *upstream) serves(target hostrule.Target) bool {
 	address, _ := target.Address()
-	return !target.IsLoopback() && !address.IsUnspecified() && !strings.HasSuffix(target.Host, ".localhost") && !u.direct.has(target)
+	return !target.IsLoopback() && !address.IsUnspecified() && !isLocalName(target.Host) && !u.direct.has(target)
 }
 
 // connect returns a connection on which the upstream proxy awaits a request.

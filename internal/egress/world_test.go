@@ -29,6 +29,8 @@ type world struct {
 
 	mu     sync.Mutex
 	events []string
+	// asked has the addresses that a person would hear of.
+	asked []netip.Addr
 }
 
 // public stands for an address on the Internet. It is never dialled.
@@ -98,8 +100,16 @@ func (w *world) Host(_ context.Context, target hostrule.Target) error {
 	return nil
 }
 
-func (w *world) Address(_ context.Context, target hostrule.Target, address netip.Addr) error {
+func (w *world) Allows(_ context.Context, target hostrule.Target, address netip.Addr) bool {
 	w.note("address", address)
+	allowed, _ := w.rules.JudgeAddress(target, address)
+	return allowed
+}
+
+func (w *world) Address(_ context.Context, target hostrule.Target, address netip.Addr) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.asked = append(w.asked, address)
 	if allowed, _ := w.rules.JudgeAddress(target, address); !allowed {
 		return fmt.Errorf("%s is not public\r\nX: \x1b[2Jé", address)
 	}

@@ -79,3 +79,8 @@ func IsPublic(address netip.Addr) bool {
 	}
 	return true
 }
+
+// Loopbacks returns what "localhost" means.
+func Loopbacks() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+}

@@ -30,17 +30,29 @@ func WithGrants(rules hostrule.Rules, grants []policy.Grant) hostrule.Rules {
 	return rules
 }
 
+// reached returns loopback for the unspecified address, which the kernel takes for it and no rule can allow. A deny rule for either holds.
+func reached(rules hostrule.Rules, target hostrule.Target) hostrule.Target {
+	if address, _ := target.Address(); address.IsUnspecified() {
+		if _, denial := rules.Judge(target); denial == nil {
+			target.Host = hostrule.Loopbacks()[0].String()
+		}
+	}
+	return target
+}
+
 // Judge returns the refusal of a connection, or else where the rule that allows it is written.
 func Judge(rules hostrule.Rules, p *Permit) (refusal *pathguard.Refusal, origin string) {
-	allowed, by := rules.Judge(p.Target)
-	refusal = &pathguard.Refusal{Op: pathguard.Connect, Path: p.Target.String(), Rule: pathguard.RuleHost}
+	target := reached(rules, p.Target)
+	allowed, by := rules.Judge(target)
+	refusal = &pathguard.Refusal{Op: pathguard.Connect, Path: target.String(), Rule: pathguard.RuleHost}
 	if address, ok := p.address(); ok {
 		// A target that is written as this address has been judged as that, perhaps by a yes for once.
 		if own, isLiteral := p.Target.Address(); isLiteral && own == address || p.Target.IsLoopback() && address.IsLoopback() {
 			return nil, ""
 		}
+		named := reached(rules, hostrule.Target{Host: address.String(), Port: p.Target.Port})
+		address, _ = named.Address()
 		allowed, by = rules.JudgeAddress(p.Target, address)
-		named := hostrule.Target{Host: address.String(), Port: p.Target.Port}
 		refusal.Path, refusal.Rule, refusal.Detail = named.String(), pathguard.RuleAddress, p.Target.Host+" leads there"
 	}
 	switch {

@@ -12,14 +12,13 @@ import (
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/policy"
 )
 
 type listener struct {
 	fd int
 	Route
 }
-
-var loopbacks = [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.AddrFrom16([16]byte{15: 1})}
 
 // Sockaddr returns an address as the kernel takes it, and its family.
 func Sockaddr(at netip.AddrPort) (unix.Sockaddr, int) {
@@ -28,9 +27,6 @@ func Sockaddr(at netip.AddrPort) (unix.Sockaddr, int) {
 	}
 	return &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())}, unix.AF_INET6
 }
-
-// Loopbacks returns what "localhost" means.
-func Loopbacks() []netip.Addr { return loopbacks[:] }
 
 // listen adds a listener on a new socket. A system without IPv6 is no fault.
 func (n *Network) listen(at netip.AddrPort, route Route, socket func(family int) (int, error)) error {
@@ -58,23 +54,27 @@ func (n *Network) publish(port uint16) error {
 	if allowed, _ := n.rules.Judge(target); allowed || port == plan.ProxyPort {
 		return fmt.Errorf("--publish %d: in the jail that port leads to the host; publish another", port)
 	}
-	for _, address := range loopbacks {
+	for _, address := range hostrule.Loopbacks() {
 		err := n.listen(netip.AddrPortFrom(address, port), Route{Publish, target}, func(family int) (int, error) {
 			return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		})
-		if err != nil {
+		if errors.Is(err, unix.EACCES) {
+			return fmt.Errorf("--publish %d: only root may listen on so low a port; publish one above 1023", port)
+		} else if err != nil {
 			return fmt.Errorf("--publish %d: %w; stop what uses that port on the host, or publish another", port, err)
 		}
 	}
 	return nil
 }
 
-// forward puts each allowed port of the host's loopback at the same address in the jail.
-func (n *Network) forward(j *jail.Jail, rules hostrule.Rules) error {
+// forward puts each allowed port of the host's loopback at the same address in the jail. A grant can
+// name a port that is the jail's own: a published one would then lead back to itself.
+func (n *Network) forward(j *jail.Jail, grants []policy.Grant) error {
 	var taken []netip.AddrPort
-	for _, rule := range rules.Allow {
-		addresses := loopbacks[:]
-		if !rule.IsLoopback() || rule.Port == 0 || rule.Beneath {
+	for i, rule := range WithGrants(n.rules, grants).Allow {
+		isGrant, isOwn := i >= len(n.rules.Allow), rule.Port == plan.ProxyPort || slices.Contains(n.published, rule.Port)
+		addresses := hostrule.Loopbacks()
+		if !rule.IsLoopback() || (isGrant && isOwn) {
 			continue
 		} else if literal, ok := rule.Address(); ok {
 			addresses = []netip.Addr{literal}

@@ -26,7 +26,9 @@ type Setup struct {
 	// SystemAuthorities are the places where this host may keep its certificates.
 	// Authorities are PEM files to trust as well.
 	SystemAuthorities, Authorities []string
-	Secrets                        []Swap
+	// InheritedAuthorities is one more, unless it cannot be read: other programs pass over a stale variable too.
+	InheritedAuthorities string
+	Secrets              []Swap
 }
 
 // Swap is a secrets.Secret on the private socket, where its value must be plain.
@@ -79,6 +81,8 @@ type Authorities struct{ PEM, Java []byte }
 type Permit struct {
 	Target  hostrule.Target
 	Address []byte
+	// Quiet says that nobody is to hear of a refusal.
+	Quiet bool
 }
 
 func (p *Permit) address() (netip.Addr, bool) { return netip.AddrFromSlice(p.Address) }

@@ -32,6 +32,8 @@ type Config struct {
 	// Upstream, NoProxy and Authorities are the policy's, or what the user's shell says in its place.
 	Upstream             string
 	NoProxy, Authorities []string
+	// InheritedAuthorities is a file that the user's shell names, or empty.
+	InheritedAuthorities string
 }
 
 // Hooks tie a network to its supervisor. They are called from many goroutines.
@@ -52,9 +54,11 @@ type Network struct {
 	program Program
 	setup   Setup
 	rules   hostrule.Rules
-	jail    *jail.Jail
-	hooks   Hooks
-	running sync.WaitGroup
+	// published are the ports that lead into the jail.
+	published []uint16
+	jail      *jail.Jail
+	hooks     Hooks
+	running   sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []listener
@@ -69,8 +73,11 @@ type Network struct {
 func Prepare(c Config, p *plan.Plan) (*Network, error) {
 	pol := &c.Policy.Network
 	n := &Network{
-		program: c.Program, rules: Rules(c.Policy), held: map[*[]policy.Grant]bool{}, logged: map[hostrule.Target]bool{},
-		setup: Setup{Upstream: c.Upstream, NoProxy: c.NoProxy, Authorities: c.Authorities, SystemAuthorities: pol.SystemAuthorities.Values()},
+		program: c.Program, rules: Rules(c.Policy), published: pol.Publish, held: map[*[]policy.Grant]bool{}, logged: map[hostrule.Target]bool{},
+		setup: Setup{
+			Upstream: c.Upstream, NoProxy: c.NoProxy,
+			Authorities: c.Authorities, InheritedAuthorities: c.InheritedAuthorities, SystemAuthorities: pol.SystemAuthorities.Values(),
+		},
 	}
 	for _, s := range c.Secrets {
 		if s.Placeholder != "" {
@@ -98,7 +105,7 @@ func Prepare(c Config, p *plan.Plan) (*Network, error) {
 func (n *Network) Attach(j *jail.Jail, hooks Hooks) error {
 	n.jail, n.hooks = j, hooks
 	proxy := j.RequestSocket(wire.Socket{Family: unix.AF_INET, Port: plan.ProxyPort})
-	err := n.forward(j, WithGrants(n.rules, hooks.Grants()))
+	err := n.forward(j, hooks.Grants())
 	n.running.Go(func() {
 		fd, err := proxy()
 		if err != nil {
@@ -132,14 +139,22 @@ func (n *Network) carry() error {
 			n.hooks.Seen(*report.Seen)
 		case report.Socket != nil:
 			n.running.Go(func() { n.lendSocket(c, report) })
-		case report.Permit == nil:
-		default:
-			if refusal := n.judge(report.Permit); refusal == nil {
-				c.send(&Order{Reply: &Reply{Number: report.Number}})
-			} else {
-				n.running.Go(func() { c.send(&Order{Reply: &Reply{report.Number, n.hooks.Refused(refusal)}}) })
-			}
+		case report.Permit != nil:
+			n.answer(c, report)
 		}
+	}
+}
+
+// answer does not wait for a person.
+func (n *Network) answer(c *carrier, report *Report) {
+	reply := func(refusal string) { c.send(&Order{Reply: &Reply{report.Number, refusal}}) }
+	switch refusal := n.judge(report.Permit); {
+	case refusal == nil:
+		reply("")
+	case report.Permit.Quiet:
+		reply(string(refusal.Rule))
+	default:
+		n.running.Go(func() { reply(n.hooks.Refused(refusal)) })
 	}
 }
 

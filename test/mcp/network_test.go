@@ -80,7 +80,7 @@ func TestAPublishedPortOutlastsItsJail(t *testing.T) {
 			h.Errorf("a port in use: %v", err)
 		}
 		h.want(stderrOf(busy), "--publish "+port, "in use")
-		free.Close()
+		h.must(free.Close())
 
 		s := h.serve("--publish", port)
 		for range 2 {
@@ -96,5 +96,19 @@ func TestAPublishedPortOutlastsItsJail(t *testing.T) {
 			})
 			s.killInit()
 		}
+	})
+}
+
+func TestASavedGrantLeavesAPublishedPortToTheJail(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		harness.Need(h, "curl", "python3")
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		h.must(err)
+		address := free.Addr().String()
+		_, port, _ := net.SplitHostPort(address) // the library wrote it
+		h.serve().bash("curl -sS --noproxy '' http://" + address)
+		h.answer("always", "host "+address)
+		h.must(free.Close())
+		h.plain("--auto-approve", "--publish", port).works(`python3 -c 'import socket; socket.create_server(("127.0.0.1", ` + port + `))'`)
 	})
 }

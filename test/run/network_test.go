@@ -3,8 +3,10 @@ package run_test
 import (
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"supervisor/test/harness"
 )
@@ -16,11 +18,11 @@ func greeter(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { listener.Close() })
+	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() {
-				defer conn.Close()
+				defer func() { _ = conn.Close() }()
 				fmt.Fprint(conn, "HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\ngreeting\n")
 				for buf := make([]byte, 512); err == nil; {
 					_, err = conn.Read(buf)
@@ -75,6 +77,8 @@ func TestHostsWithoutAConnection(t *testing.T) {
 		{"explain host 'a b'", 125, "explain host"},
 		{"run --allow-host localhost -- true", 125, "port"},
 		{"run --allow-host localhost:8000 --publish 8000 -- true", 125, "publish another"},
+		{"run --allow-host localhost:61080 -- true", 125, "in use"},
+		{"explain --allow-host localhost:5432 host '[2002:7f00:1::5]:5432'", 1, "deny"},
 		{"run -- curl -sS https://unlisted.test", 56, "pass --allow-host unlisted.test:443"},
 		{"run -- bash -c 'printf nonsense > /dev/tcp/127.0.0.1/61080; curl -sS http://unlisted.test'", 0, "rule host"},
 	} {
@@ -108,5 +112,55 @@ func TestAHostIsAskedAboutAtTheTerminal(t *testing.T) {
 	s.press("no\n", "refused to connect", "inner> ")
 	if out := s.unasked(fetch(first) + "; " + fetch(second)); strings.Count(out, "greeting") != 1 {
 		t.Error(out)
+	}
+}
+
+func TestAFewNoesAnswerForTheConnectionsThatWait(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "curl")
+	s := newScreen(t, harness.Setup{})
+	s.press(jailedShell, "inner> ")
+	s.press("curl -s -o /dev/null --parallel --parallel-immediate 'http://h[1-40].test' > /dev/null 2>&1; "+sayReady+"\n", prompt)
+	time.Sleep(2 * time.Second) // a person reads, and the other connections arrive
+	s.press("no\n", prompt)
+	s.press("no\n", prompt)
+	s.press("no\n", "ready", "inner> ")
+	s.press("curl -s http://later.test\n", "connect to later.test:80", prompt)
+}
+
+func TestTheJailsOwnServersAreReachedThroughTheProxy(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	const script = `import http.server, threading, urllib.request
+server = http.server.HTTPServer(("127.0.0.2", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(urllib.request.urlopen("http://127.0.0.2:%d/notes.txt" % server.server_port).read())`
+	harness.Each(t, func(t *testing.T, m *harness.Machine) {
+		if out := m.Must(`supervisor run -- python3 -c "$SCRIPT"`, "SCRIPT="+script); !strings.Contains(out, "plain") {
+			t.Error(out)
+		}
+	})
+}
+
+func TestAJailChoosesNoAuthority(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t, harness.Setup{})
+	m.Must(`mkdir ../earlier; supervisor run --workdir ../earlier -- touch ca.pem; ln -s ../elsewhere link`)
+	for _, file := range []string{"/work/ca.pem", "/earlier/ca.pem", "/work/link/ca.pem"} {
+		got := m.Shell(`printf '[network]\nauthorities = ["%s"]\n' "$TOP$FILE" > ../policy.toml; supervisor run --policy ../policy.toml -- true`, "FILE="+file)
+		if got.Status != 125 || !strings.Contains(got.Output, "could have written") {
+			t.Errorf("%s: exit %d: %s", file, got.Status, got.Output)
+		}
+	}
+	m.Must(`SSL_CERT_FILE=$TOP/stale.pem supervisor run --allow-host allowed.test -- true`)
+}
+
+func TestAPrivilegedPortHasItsOwnRemedy(t *testing.T) {
+	t.Parallel()
+	if start, _ := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start"); string(start) != "1024\n" {
+		t.Skip("this host has no privileged ports")
+	}
+	if got := harness.New(t, harness.Setup{}).Shell("supervisor run --publish 1 -- true"); got.Status != 125 || !strings.Contains(got.Output, "above 1023") {
+		t.Errorf("exit %d: %s", got.Status, got.Output)
 	}
 }
