@@ -54,7 +54,7 @@ func (s *Setting) OpenJournal(command string, p *plan.Plan, used []secrets.Secre
 		name, _, _ := strings.Cut(flag, "=")
 		j.grant("env", name, "flag")
 		for _, variable := range p.Env {
-			if own, value, _ := strings.Cut(variable, "="); plan.NamesVariable(name, own) {
+			if own, value, _ := strings.Cut(variable, "="); policy.NamesVariable(name, own) {
 				j.Secrets = append(j.Secrets, value)
 			}
 		}

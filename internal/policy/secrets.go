@@ -26,11 +26,17 @@ func (p *Policy) CheckSecretName(name string) error {
 		return err
 	}
 	for _, entry := range p.ReservedEnv {
-		if start, wild := strings.CutSuffix(entry.Value, "*"); name == entry.Value || (wild && strings.HasPrefix(name, start)) {
+		if NamesVariable(entry.Value, name) {
 			return fmt.Errorf("%s decides how programs start, or is set by the jail (%s); choose another name", name, entry.Origin)
 		}
 	}
 	return nil
+}
+
+// NamesVariable reports whether pattern is the name, or its start followed by "*".
+func NamesVariable(pattern, name string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	return name == pattern || (wild && strings.HasPrefix(name, prefix))
 }
 
 // secretsName quotes nothing, since people paste the value where the name belongs.

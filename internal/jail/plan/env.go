@@ -22,7 +22,7 @@ func environment(host []string, pol *policy.Policy, own, defaults []string) []st
 		return slices.DeleteFunc(slices.Clone(host), func(variable string) bool {
 			name, _, _ := strings.Cut(variable, "=")
 			return pol.IsSourceVariable(name) || !slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool {
-				return entry.Preset == byPreset && NamesVariable(entry.Value, name)
+				return entry.Preset == byPreset && policy.NamesVariable(entry.Value, name)
 			})
 		})
 	}
@@ -32,10 +32,4 @@ func environment(host []string, pol *policy.Policy, own, defaults []string) []st
 		byName[name] = variable
 	}
 	return slices.Sorted(maps.Values(byName))
-}
-
-// NamesVariable reports whether pattern is the name, or its start followed by "*".
-func NamesVariable(pattern, name string) bool {
-	prefix, wild := strings.CutSuffix(pattern, "*")
-	return name == pattern || (wild && strings.HasPrefix(name, prefix))
 }

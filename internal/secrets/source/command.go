@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
 )
@@ -132,7 +131,7 @@ func (h *Host) commandEnv(inherited policy.List, folders []string) []string {
 	}
 	for _, variable := range h.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		isListed := slices.ContainsFunc(inherited, func(entry policy.Entry) bool { return plan.NamesVariable(entry.Value, name) })
+		isListed := slices.ContainsFunc(inherited, func(entry policy.Entry) bool { return policy.NamesVariable(entry.Value, name) })
 		// A passphrase is asked on the display. With no person at a terminal, a project's .env may have named one on another host.
 		isRemote := name == "DISPLAY" && !strings.HasPrefix(value, ":") && !h.Interactive
 		if isListed && !isRemote && name != "PATH" && name != busVariable && !h.Reach.Covers("/"+value) {
