@@ -78,7 +78,7 @@ func (r *runner) finish(program string, status int, err error) int {
 		cli.Say(rest + `; see "supervisor log --denied"`)
 	}
 	if failed, ok := errors.AsType[*jail.ExecError](err); ok {
-		return reportExecError(program, failed.Errno, r.plan, r.advisor())
+		return reportExecError(r.journal.Redactor.String(program), failed.Errno, r.plan, r.advisor())
 	} else if err != nil {
 		return cli.Fail(err)
 	}

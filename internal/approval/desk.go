@@ -3,6 +3,7 @@ package approval
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type Config struct {
 	Patience time.Duration
 	Save     func([]policy.Grant) error
 	Forget   func(policy.Grant) error
+	// Redact takes secrets out of a text.
+	Redact func(string) string
 	// Report hears of each answer and revocation. A person is told that a grant is revoked only after it returns.
 	Report func(Event)
 }
@@ -115,6 +118,13 @@ func (d *Desk) Close() {
 // q for "supervisor approve" and returns at once. After a yes, the call finds what it needs in
 // Standing and TakeOnce.
 func (d *Desk) Ask(ctx context.Context, q *Question) Outcome {
+	if redact := d.config.Redact; redact != nil {
+		// Such a target could be neither shown nor saved.
+		if slices.ContainsFunc(q.Needs, func(n Need) bool { return redact(n.Grant.Target) != n.Grant.Target || redact(n.Reason) != n.Reason }) {
+			return Outcome{Notice: "nobody is asked, since the question would show a secret"}
+		}
+		q.Call, q.Note = redact(q.Call), redact(q.Note)
+	}
 	asker, id := AskerOf(ctx), q.digest()
 	if asker == nil && ctx.Err() == nil {
 		return d.post(q, id)

@@ -13,6 +13,7 @@ func (s *Setting) OpenDesk(p *plan.Plan, journal *Journal, heard func(approval.E
 	file, noFile := s.GrantsFile()
 	config := approval.Config{
 		Command: journal.command, Workdir: p.Workdir, Saved: p.Calls.Grants, Patience: p.Calls.Patience,
+		Redact: journal.Redactor.String,
 		Save: func(grants []policy.Grant) error {
 			if noFile != nil {
 				return noFile

@@ -23,13 +23,13 @@ func accept(ctx context.Context, listener net.Listener, limit int, serve func(co
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer closeWith(ctx, listener)()
+	defer CloseWith(ctx, listener)()
 	stopPacing(listener)
 
 	start := func(conn net.Conn, count *atomic.Int64, handle func(*stream)) {
 		count.Add(1)
 		running.Go(func() {
-			defer closeWith(ctx, conn)()
+			defer CloseWith(ctx, conn)()
 			defer count.Add(-1)
 			handle(newStream(conn))
 		})

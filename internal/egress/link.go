@@ -60,7 +60,7 @@ func (p *Proxy) linkFor(ctx context.Context, r *request, kept *link) (l *link, e
 	if isReusable && kept.isInside {
 		return kept, nil
 	} else if server := p.inside(ctx, r.target); server != nil {
-		return (&link{stream: server, target: r.target, isInside: true, release: closeWith(ctx, server)}).start(), nil
+		return (&link{stream: server, target: r.target, isInside: true, release: CloseWith(ctx, server)}).start(), nil
 	}
 	if err := p.admit(ctx, r.target); err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (p *Proxy) newLink(ctx context.Context, r *request) (*link, error) {
 		cancel()
 		return nil, err
 	}
-	closeStream := closeWith(ctx, l.stream)
+	closeStream := CloseWith(ctx, l.stream)
 	l.release = func() {
 		closeStream()
 		cancel()

@@ -90,7 +90,7 @@ func Publish(ctx context.Context, listener net.Listener, dial Dial) error {
 	return accept(ctx, listener, defaultLimits.connections, func(ctx context.Context, client *stream) {
 		if conn, err := dial(ctx); err == nil {
 			server := newStream(conn)
-			defer closeWith(ctx, server)()
+			defer CloseWith(ctx, server)()
 			join(client, server, nil)
 		}
 	}, nil)
@@ -103,7 +103,7 @@ func (p *Proxy) reach(ctx context.Context, client *stream, target hostrule.Targe
 	if server == nil {
 		return p.tunnel(ctx, client, target, success)
 	}
-	defer closeWith(ctx, server)()
+	defer CloseWith(ctx, server)()
 	if client.send(success) {
 		join(client, server, nil)
 	}
@@ -130,7 +130,7 @@ func (p *Proxy) tunnel(ctx context.Context, client *stream, target hostrule.Targ
 	if err != nil {
 		return err
 	}
-	defer closeWith(ctx, server)()
+	defer CloseWith(ctx, server)()
 	if client.send(success) {
 		join(client, server, func(sent []byte) { p.notice(target, sent) })
 	}

@@ -63,8 +63,8 @@ func waiting(in *bufio.Reader) ([]byte, error) {
 	return in.Peek(in.Buffered())
 }
 
-// closeWith closes something when the context ends, or when the result is called.
-func closeWith(ctx context.Context, c io.Closer) func() {
+// CloseWith closes something when the context ends, or when the result is called.
+func CloseWith(ctx context.Context, c io.Closer) func() {
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	return func() {
 		stop()

@@ -183,12 +183,12 @@ func (shouter) Wants(target hostrule.Target) bool { return target.Port == 1 }
 func (s *shouter) Notice(_ hostrule.Target, sent []byte) { s.note("notice", string(sent[:5])) }
 
 func (shouter) Serve(ctx context.Context, client net.Conn, _ hostrule.Target, dial Dial) {
-	defer closeWith(ctx, client)()
+	defer CloseWith(ctx, client)()
 	conn, err := dial(ctx)
 	if err != nil {
 		return
 	}
-	defer closeWith(ctx, conn)()
+	defer CloseWith(ctx, conn)()
 	join(newStream(client), newStream(conn), func(sent []byte) { copy(sent, bytes.ReplaceAll(sent, []byte("quiet"), []byte("LOUD!"))) })
 }
 

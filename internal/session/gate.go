@@ -139,7 +139,8 @@ func (c *Call) approve(ctx context.Context, d permit.Decision, q *approval.Quest
 				return nil
 			}
 		}
-		review := judge.Review(ctx, smart.Call{Tool: c.tool, Arguments: c.target.Arguments(), Command: c.target.Command, Writes: writes, Key: q.Key})
+		arguments := c.session.Redactor().String(c.target.Arguments())
+		review := judge.Review(ctx, smart.Call{Tool: c.tool, Arguments: arguments, Command: c.target.Command, Writes: writes, Key: q.Key})
 		switch review.Outcome {
 		case smart.Run:
 			c.session.journal.SmartApproval(c.tool)

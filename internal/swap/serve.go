@@ -37,13 +37,13 @@ type connection struct {
 func (s *Swapper) Serve(ctx context.Context, client net.Conn, target hostrule.Target, dial egress.Dial) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer closeWith(ctx, client)()
+	defer egress.CloseWith(ctx, client)()
 	c := &connection{Swapper: s, target: target, client: newPeer(client)}
 	// The server is dialled at once, since in some protocols it speaks first.
 	if server, err := dial(ctx); err != nil {
 		c.failure = err
 	} else {
-		defer closeWith(ctx, server)()
+		defer egress.CloseWith(ctx, server)()
 		c.server = newPeer(server)
 	}
 	spoken := sniff(c.client, c.server)
@@ -68,15 +68,6 @@ func (s *Swapper) Serve(ctx context.Context, client net.Conn, target hostrule.Ta
 	default:
 		s.Notice(target, c.client.buffered())
 		tunnel(c.client, c.server)
-	}
-}
-
-// closeWith closes a connection when the context ends, or when the result is called.
-func closeWith(ctx context.Context, conn io.Closer) func() {
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	return func() {
-		stop()
-		conn.Close()
 	}
 }
 

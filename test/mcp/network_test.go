@@ -112,3 +112,16 @@ func TestASavedGrantLeavesAPublishedPortToTheJail(t *testing.T) {
 		h.plain("--auto-approve", "--publish", port).works(`python3 -c 'import socket; socket.create_server(("127.0.0.1", ` + port + `))'`)
 	})
 }
+
+func TestNoQuestionShowsASecret(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.write(h.Home+"/.config/supervisor/config.toml", "[secrets.TOKEN]\nfile = \"~/token\"\n")
+	h.write(h.Home+"/token", h.Secret)
+	s := h.plain("--secret", "TOKEN@api.test")
+	s.fails("bash", args{"command": "echo " + h.Secret + " > file"}, "would show a secret")
+	s.fails("bash", args{"command": "mkdir " + h.Secret}, "waiting")
+	listed := h.approve("--list", "--json")
+	h.want(listed, "mkdir [secret TOKEN]")
+	h.wantNo(listed+h.auditLog(), h.Secret)
+}

@@ -48,6 +48,7 @@ func TestGitClonesAndPushes(t *testing.T) {
 	each(t, func(t *testing.T, n *internet) {
 		address := n.authority.HTTPS(servers.Guarded(n.token, servers.Git(t)), "git.test", "localhost")
 		n.route("git.test:8443", address)
+		n.host("git config --global http.proxy http://company.test:3128")
 		const login = `git config --global credential.helper '!f() { echo username=me; echo "password=$TOKEN"; }; f'; `
 		n.jail("--secret TOKEN@git.test:8443", login+`
 			git clone -q https://git.test:8443/project.git one; cd one
