@@ -119,11 +119,13 @@ func (d *Desk) Close() {
 // Standing and TakeOnce.
 func (d *Desk) Ask(ctx context.Context, q *Question) Outcome {
 	if redact := d.config.Redact; redact != nil {
-		// Such a target could be neither shown nor saved.
-		if slices.ContainsFunc(q.Needs, func(n Need) bool { return redact(n.Grant.Target) != n.Grant.Target || redact(n.Reason) != n.Reason }) {
-			return Outcome{Notice: "nobody is asked, since the question would show a secret"}
+		q.Call, q.Note, q.Needs = redact(q.Call), redact(q.Note), slices.Clone(q.Needs)
+		for i, need := range q.Needs {
+			if redact(need.Grant.Target) != need.Grant.Target { // it could be neither shown nor saved
+				return Outcome{Notice: "nobody is asked, since the question would show a secret"}
+			}
+			q.Needs[i].Reason = redact(need.Reason)
 		}
-		q.Call, q.Note = redact(q.Call), redact(q.Note)
 	}
 	asker, id := AskerOf(ctx), q.digest()
 	if asker == nil && ctx.Err() == nil {
