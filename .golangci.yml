@@ -20,6 +20,8 @@ linters:
       exclude-functions:
         - (*os.File).Close
         - (io.Closer).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
         - golang.org/x/sys/unix.Close
         - fmt.Fprint
         - fmt.Fprintf

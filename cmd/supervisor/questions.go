@@ -113,12 +113,12 @@ func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
 
 // allows asks only what no earlier answer has settled.
 func (q *questioner) allows(key string, need approval.Need) bool {
-	meets := func(g policy.Grant) bool { return grants.Meets(g, need) }
+	meets := need.IsMetBy
 	return q.isGranted(need) || (!slices.ContainsFunc(q.declined, meets) && q.ask(key, need))
 }
 
 func (q *questioner) isGranted(need approval.Need) bool {
-	return slices.ContainsFunc(q.desk.Standing(), func(g policy.Grant) bool { return grants.Meets(g, need) })
+	return slices.ContainsFunc(q.desk.Standing(), need.IsMetBy)
 }
 
 // ask spares the person a run of questions: after a few files it asks for their folder, and
@@ -127,7 +127,7 @@ func (q *questioner) ask(key string, need approval.Need) bool {
 	if !q.tty.CanAsk() {
 		return false
 	}
-	folder := grants.AsFolder(need.Grant, path.Dir(need.Grant.Target))
+	folder := need.Grant.ForFolder(path.Dir(need.Grant.Target))
 	isOneOfMany := need.OnlyOutside && q.keeper.MayOpen(plan.Shell, folder.Target)
 	if isOneOfMany && !q.wasAsked(need.Grant) {
 		if q.asked[folder]++; q.asked[folder] >= grants.ManyFiles {
@@ -150,7 +150,7 @@ func (q *questioner) ask(key string, need approval.Need) bool {
 
 // wasAsked keeps a file that is granted once, again and again, from counting as many.
 func (q *questioner) wasAsked(g policy.Grant) bool {
-	if grants.IsFolder(g) {
+	if g.IsFolder() {
 		return true
 	}
 	q.asked[g]++

@@ -108,25 +108,10 @@ func (d *Desk) publish() {
 	d.standing.Store(&grants)
 }
 
-// including gives for a kind of grant the other kind that includes it.
-func including(kind policy.GrantKind) policy.GrantKind {
-	switch kind {
-	case policy.GrantRead:
-		return policy.GrantWrite
-	case policy.GrantReadFolder:
-		return policy.GrantWriteFolder
-	}
-	return kind
-}
-
 // covers reports whether q has needs, and all of them stand.
 func (d *Desk) covers(q *Question) bool {
 	standing := d.Standing()
-	return len(q.Needs) > 0 && !slices.ContainsFunc(q.Needs, func(n Need) bool {
-		wider := n.Grant
-		wider.Kind = including(wider.Kind)
-		return !slices.Contains(standing, n.Grant) && !slices.Contains(standing, wider)
-	})
+	return len(q.Needs) > 0 && !slices.ContainsFunc(q.Needs, func(n Need) bool { return !slices.ContainsFunc(standing, n.IsMetBy) })
 }
 
 // revoke ends the grant with an id, and reports whether the desk had it. It ends even if it cannot be forgotten.

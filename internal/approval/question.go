@@ -81,6 +81,11 @@ func (q *Question) digest() digest {
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", q.Tool, q.Call, q.Key, grants))
 }
 
+// IsMetBy reports whether a grant gives all that the need asks for.
+func (n Need) IsMetBy(g policy.Grant) bool {
+	return g.Covers(n.Grant) && (!g.IsFolder() || n.Grant.IsFolder() || n.OnlyOutside)
+}
+
 // Asker is a way to a person. Ask returns No for silence, a cancellation or a fault, and when ctx ends.
 type Asker interface {
 	Ask(ctx context.Context, q *Question) Answer

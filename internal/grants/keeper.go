@@ -57,18 +57,15 @@ func AreSaved(p *plan.Plan) bool {
 // Openings returns what the grants open for one tool.
 func Openings(p *plan.Plan, tool string, grants []policy.Grant) (openings []pathguard.Opening) {
 	for _, g := range grants {
-		o := pathguard.Opening{Paths: pathrule.Rule{Kind: pathrule.Exact, Text: g.Target}, Walls: pathguard.EveryWall}
-		switch g.Kind {
-		case policy.GrantRead, policy.GrantWrite:
-		case policy.GrantReadFolder, policy.GrantWriteFolder:
-			o.Paths.Kind, o.Walls = pathrule.Recursive, pathguard.OutsideWall
-		default:
+		if g.Tool != tool || !g.IsPath() {
 			continue
 		}
-		if g.Tool == tool {
-			o.Write = (g.Kind == policy.GrantWrite || g.Kind == policy.GrantWriteFolder) && !p.ReadOnly && !p.IsSealed(g.Target)
-			openings = append(openings, o)
+		o := pathguard.Opening{Paths: pathrule.Rule{Kind: pathrule.Exact, Text: g.Target}, Walls: pathguard.EveryWall}
+		if g.IsFolder() {
+			o.Paths.Kind, o.Walls = pathrule.Recursive, pathguard.OutsideWall
 		}
+		o.Write = g.Writes() && !p.ReadOnly && !p.IsSealed(g.Target)
+		openings = append(openings, o)
 	}
 	return openings
 }

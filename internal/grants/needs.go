@@ -13,7 +13,6 @@ import (
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/refusals"
-	"supervisor/internal/sys"
 )
 
 const (
@@ -55,23 +54,23 @@ func (k *Keeper) Need(tool string, r *pathguard.Refusal) (approval.Need, bool) {
 		changesName := tool == plan.Shell && write && (!exists || r.Op == pathguard.Delete || r.Op == pathguard.Move)
 		switch {
 		case changesName:
-			grant = AsFolder(grant, path.Dir(route.Real))
+			grant = grant.ForFolder(path.Dir(route.Real))
 		case route.IsDir:
-			grant = AsFolder(grant, route.Real)
+			grant = grant.ForFolder(route.Real)
 		}
 	}
 	kind := pathguard.File
 	if route.IsDir {
 		kind = pathguard.Dir
 	}
-	inner := k.judgeOnHost(tool, AsFolder(grant, route.Real), r.Op, route.Real, kind)
+	inner := k.judgeOnHost(tool, grant.ForFolder(route.Real), r.Op, route.Real, kind)
 	switch {
-	case write && k.plan.IsSealed(route.Real), isClosedToUser(grant.Target, write), IsFolder(grant) && !k.MayOpen(tool, grant.Target):
+	case write && k.plan.IsSealed(route.Real), isClosedToUser(grant.Target, write), grant.IsFolder() && !k.MayOpen(tool, grant.Target):
 		return approval.Need{}, false
 	case !isOutside || inner.Effect != pathguard.Deny:
 	case inner.Rule != pathguard.RuleSecret && inner.Rule != pathguard.RuleProtected:
 		return approval.Need{}, false
-	case !IsFolder(grant):
+	case !grant.IsFolder():
 		reason += ", and " + refusals.Because(inner.Rule, inner.Origin)
 	}
 	isPlain := r.Rule == pathguard.RuleOutside && inner.Effect != pathguard.Deny
@@ -123,16 +122,6 @@ func (k *Keeper) isPrivateFolder(resolved string) bool {
 	return slices.ContainsFunc(k.plan.Rules.Areas, func(a pathguard.Area) bool { return a.Zone == pathguard.Private && a.Path == resolved })
 }
 
-// AsFolder returns the grant of the same access to a whole folder.
-func AsFolder(g policy.Grant, folder string) policy.Grant {
-	if g.Target = folder; g.Kind == policy.GrantWrite || g.Kind == policy.GrantWriteFolder {
-		g.Kind = policy.GrantWriteFolder
-	} else {
-		g.Kind = policy.GrantReadFolder
-	}
-	return g
-}
-
 // isClosedToUser spares a question whose yes could not help.
 func isClosedToUser(resolved string, write bool) bool {
 	access := uint32(unix.R_OK)
@@ -141,24 +130,6 @@ func isClosedToUser(resolved string, write bool) bool {
 	}
 	err := unix.Access(resolved, access)
 	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)
-}
-
-// IsFolder reports whether a grant is for a whole folder.
-func IsFolder(g policy.Grant) bool { return g == AsFolder(g, g.Target) }
-
-// Meets reports whether a grant gives all that a need asks for.
-func Meets(g policy.Grant, need approval.Need) bool {
-	wanted := need.Grant
-	writes := func(g policy.Grant) bool { return AsFolder(g, "").Kind == policy.GrantWriteFolder }
-	switch {
-	case g.Kind == policy.GrantHost || wanted.Kind == policy.GrantHost:
-		return g == wanted
-	case g.Tool != wanted.Tool || (writes(wanted) && !writes(g)):
-		return false
-	case IsFolder(g):
-		return sys.Within(wanted.Target, g.Target) && (IsFolder(wanted) || need.OnlyOutside)
-	}
-	return (g.Kind == policy.GrantRead || g.Kind == policy.GrantWrite) && !IsFolder(wanted) && g.Target == wanted.Target
 }
 
 // Needs makes one short list of all that the shell was refused.
@@ -174,10 +145,10 @@ func (k *Keeper) Needs(refused []*pathguard.Refusal) (needs []approval.Need) {
 
 // withNeed keeps no need that another's grant meets.
 func withNeed(needs []approval.Need, need approval.Need) []approval.Need {
-	if slices.ContainsFunc(needs, func(have approval.Need) bool { return Meets(have.Grant, need) }) {
+	if slices.ContainsFunc(needs, func(have approval.Need) bool { return need.IsMetBy(have.Grant) }) {
 		return needs
 	}
-	return append(slices.DeleteFunc(needs, func(have approval.Need) bool { return Meets(need.Grant, have) }), need)
+	return append(slices.DeleteFunc(needs, func(have approval.Need) bool { return have.IsMetBy(need.Grant) }), need)
 }
 
 // gather replaces many files by their folder. While the list is still too long, it goes up from there.
@@ -189,7 +160,7 @@ func gather(needs []approval.Need, mayOpen func(folder string) bool) []approval.
 			if !need.OnlyOutside {
 				continue
 			}
-			folder := AsFolder(need.Grant, path.Dir(need.Grant.Target))
+			folder := need.Grant.ForFolder(path.Dir(need.Grant.Target))
 			if counts[folder]++; counts[folder] == ManyFiles && mayOpen(folder.Target) {
 				needs, changed = withNeed(needs, approval.Need{Grant: folder, Reason: need.Reason, OnlyOutside: true}), true
 			}

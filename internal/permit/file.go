@@ -6,7 +6,6 @@ import (
 
 	"supervisor/internal/pathrule"
 	"supervisor/internal/policy"
-	"supervisor/internal/sys"
 )
 
 // fileTools says of each tool that takes a path whether it only reads.
@@ -57,22 +56,16 @@ func (r *Rules) File(tool string, target Target, grants []policy.Grant) Decision
 	if target.Scratch {
 		return Decision{Verdict: Allow, Reason: quote(target.Path) + " is in the jail's temporary folders"}
 	}
+	wanted := policy.Grant{Tool: tool, Kind: policy.GrantWrite, Target: target.Path}
+	if fileTools[tool] {
+		wanted.Kind = policy.GrantRead
+	}
 	for _, grant := range grants {
-		if grant.Tool == tool && opens(grant, target.Path, fileTools[tool]) {
+		if grant.Covers(wanted) {
 			return Decision{Verdict: Allow, Reason: "a person allowed " + quote(grant.Target)}
 		}
 	}
 	return d
-}
-
-func opens(grant policy.Grant, path string, onlyReads bool) bool {
-	switch grant.Kind {
-	case policy.GrantRead, policy.GrantWrite:
-		return path == grant.Target && (onlyReads || grant.Kind == policy.GrantWrite)
-	case policy.GrantReadFolder, policy.GrantWriteFolder:
-		return grant.Target != "" && sys.Within(path, grant.Target) && (onlyReads || grant.Kind == policy.GrantWriteFolder)
-	}
-	return false
 }
 
 func newFileRules(tools map[string]policy.Tool) (map[string]fileRules, error) {

@@ -1,6 +1,10 @@
 package policy
 
-import "time"
+import (
+	"time"
+
+	"supervisor/internal/sys"
+)
 
 // Calls is what the layers say about tool calls. It reads names and command text, so
 // it is a convenience and never a wall. Only the paths on an allowlist and in a grant
@@ -77,6 +81,36 @@ type Grant struct {
 	Tool   string
 	Kind   GrantKind
 	Target string
+}
+
+// IsFolder reports whether the grant is for a whole folder.
+func (g Grant) IsFolder() bool { return g.Kind == GrantReadFolder || g.Kind == GrantWriteFolder }
+
+// Writes reports whether it lets a path be changed.
+func (g Grant) Writes() bool { return g.Kind == GrantWrite || g.Kind == GrantWriteFolder }
+
+// IsPath reports whether its target is a path.
+func (g Grant) IsPath() bool { return g.IsFolder() || g.Kind == GrantRead || g.Kind == GrantWrite }
+
+// ForFolder returns the grant of the same access to a whole folder.
+func (g Grant) ForFolder(folder string) Grant {
+	if g.Writes() {
+		return Grant{g.Tool, GrantWriteFolder, folder}
+	}
+	return Grant{g.Tool, GrantReadFolder, folder}
+}
+
+// Covers reports whether g gives all the access of another grant, apart from walls inside a folder.
+func (g Grant) Covers(other Grant) bool {
+	switch {
+	case !g.IsPath() || !other.IsPath():
+		return g == other
+	case g.Tool != other.Tool || (other.Writes() && !g.Writes()):
+		return false
+	case g.IsFolder():
+		return g.Target != "" && sys.Within(other.Target, g.Target)
+	}
+	return !other.IsFolder() && g.Target == other.Target
 }
 
 // Classifier is the model that smart-approve asks.

@@ -61,8 +61,10 @@ func fetch(address, proxy, what string) (int64, error) {
 	}
 	fmt.Fprint(conn, what)
 	buffer, total := make([]byte, 256<<10), int64(0)
-	for n := 0; err == nil; total += int64(n) {
+	for err == nil {
+		var n int
 		n, err = in.Read(buffer)
+		total += int64(n)
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

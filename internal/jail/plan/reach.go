@@ -31,7 +31,7 @@ func (w *Workspace) Reach(host *Host, pol *policy.Policy) Reach {
 		}
 	}
 	for _, grant := range pol.Calls.Grants {
-		if grant.Kind == policy.GrantWrite || grant.Kind == policy.GrantWriteFolder {
+		if grant.Writes() {
 			r.opened = append(r.opened, grant.Target)
 		}
 	}
