@@ -46,13 +46,16 @@ func (a Agent) Count() (int, error) {
 
 var errNotAnAgent = errors.New("it does not answer as an ssh-agent does")
 
-// dial follows no link, so the socket is still at the place that was judged.
+// dial connects only to a socket that is still at the real path that was judged.
 func (a Agent) dial() (*os.File, error) {
-	node, err := sys.Pin(unix.AT_FDCWD, a.Socket)
+	node, err := unix.Open(a.Socket, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(node)
+	if place, _ := sys.Readlink(unix.AT_FDCWD, sys.FDPath(node)); place != a.Socket {
+		return nil, unix.ELOOP
+	}
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

@@ -46,19 +46,22 @@ func sameResults(t *testing.T, name, suite, filter, pass string, atLeast int) {
 	machines := map[string]*harness.Machine{"env": harness.New(t, harness.Setup{}), "supervisor run --": harness.New(t, harness.Setup{})}
 	for start, m := range machines {
 		give(t, m, checkout(t)+"/.tools/software/"+name, m.Work)
-		results[start] = m.Shell(start+` sh -c "$SUITE" > ../log 2>&1; echo "exit $?"; < ../log `+filter, "SUITE="+suite).Output
+		results[start] = m.Shell(start+` sh -c "$SUITE" > ../log 2>&1; echo "exit $?"; < ../log `+filter, "SUITE="+suite, "npm_config_update_notifier=false").Output
 	}
 	bare, jailed := results["env"], results["supervisor run --"]
 	if passed := strings.Count(bare, pass); passed < atLeast {
 		t.Fatalf("only %d tests passed without a jail:\n%s", passed, bare)
 	}
-	for line := range strings.Lines(bare + "\n") {
-		if !strings.Contains(jailed+"\n", line) {
-			t.Errorf("only without the jail: %s", line)
+	surplus := map[string]int{}
+	for output, sign := range map[*string]int{&bare: -1, &jailed: 1} {
+		for line := range strings.SplitSeq(*output, "\n") {
+			surplus[line] += sign
 		}
 	}
-	if strings.Count(bare, "\n") != strings.Count(jailed, "\n") {
-		t.Errorf("%d results without the jail, %d in it", strings.Count(bare, "\n"), strings.Count(jailed, "\n"))
+	for line, n := range surplus {
+		if n != 0 {
+			t.Errorf("%+d in the jail: %s", n, line)
+		}
 	}
 	t.Logf("%d results, %d of them passes", strings.Count(bare, "\n"), strings.Count(bare, pass))
 }
