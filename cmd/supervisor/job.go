@@ -50,9 +50,7 @@ func (j *job) run(spawn *wire.Spawn, streams []int, started func()) (status int,
 	}
 	master, err := j.call.Start(spawn, streams...)
 	if err == nil && j.tty != nil {
-		if err = j.tty.Attach(master); err == nil && interactive {
-			err = j.tty.Take()
-		}
+		err = j.tty.Attach(master, interactive)
 	}
 	if err != nil {
 		return 0, err
@@ -86,20 +84,25 @@ func (j *job) stopped(by unix.Signal) {
 	asked := j.stopAsked.Swap(false)
 	if j.tty == nil {
 		if asked {
-			raise(unix.SIGTSTP, false)
+			raise(unix.SIGTSTP, false, nil)
 			j.call.Signal(unix.SIGCONT, true)
 		}
 		return
 	}
+	j.tty.CatchUp()
 	wantsKeyboard := by == unix.SIGTTIN || by == unix.SIGTTOU
 	switch {
 	case !wantsKeyboard:
 		// Only the user's own Ctrl-Z may stop the processes around the supervisor.
 		typed := j.tty.SuspendTyped()
 		wantsKeyboard = j.tty.Release()
-		raise(unix.SIGTSTP, typed)
+		raise(unix.SIGTSTP, typed, nil)
 	case !j.tty.IsForeground():
-		if raise(by, false); !j.tty.IsForeground() {
+		// A shell continues only a job that has stopped as a whole, so a part of one waits instead.
+		if terminal.IsWholeJob() {
+			raise(by, false, j.tty.IsForeground)
+		}
+		if !j.tty.IsForeground() {
 			time.Sleep(100 * time.Millisecond) // with no shell above, a stop has no effect
 		}
 	}
@@ -110,22 +113,28 @@ func (j *job) stopped(by unix.Signal) {
 // or script only for that, and not for an exit status.
 func (j *job) passOnInterrupt(status int) {
 	if j.tty != nil && status == 128+int(unix.SIGINT) && (j.tty.InterruptTyped() || j.interrupted.Load()) {
-		raise(unix.SIGINT, j.tty.InterruptTyped())
+		raise(unix.SIGINT, j.tty.InterruptTyped(), nil)
 	}
 }
 
 // raise takes the default action of a signal, which it may send to the whole process
-// group. After a stop, it returns when the process is continued.
-func raise(by unix.Signal, group bool) {
+// group. After a stop, it returns when the process is continued. It does nothing if
+// unless, which may be nil, says so.
+//
+// The signal is pending before anyone can react, so a SIGCONT that comes early cancels it and is not lost.
+func raise(by unix.Signal, group bool, unless func() bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	const ignore = 1
 	// These calls cannot fail: the signal is valid, and a process may signal itself.
-	handler, _ := sys.SwapAction(by, &sys.SigAction{Handler: ignore})
-	if group {
+	unblock := sys.BlockSignal(by)
+	handler, _ := sys.SwapAction(by, &sys.SigAction{})
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), by)
+	if unless != nil && unless() {
+		_, _ = sys.SwapAction(by, &sys.SigAction{Handler: ignore}) // which discards it
+	} else if group {
 		_ = unix.Kill(0, by)
 	}
-	_, _ = sys.SwapAction(by, &sys.SigAction{})
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), by)
+	unblock()
 	_, _ = sys.SwapAction(by, &handler)
 }

@@ -123,7 +123,7 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) start(t *testing.T) *rig {
-	if r.Attach(r.jailMaster) != nil || r.Take() != nil {
+	if r.Attach(r.jailMaster, false) != nil || r.Take() != nil {
 		t.Fatal("cannot start the relay")
 	}
 	return r

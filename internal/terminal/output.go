@@ -52,7 +52,9 @@ func (t *Terminal) relayOutput(master int) {
 			if holder != nil {
 				t.flushIfIdle(holder, master)
 			}
+			t.relayIsIdle.Store(true)
 			awaitOutput(master, -time.Millisecond)
+			t.relayIsIdle.Store(false)
 		case err != nil || n == 0:
 			return
 		default:
@@ -87,5 +89,14 @@ func (t *Terminal) noteKeys(keys []byte) {
 		t.lastKey.Store(new(time.Now()))
 	} else {
 		t.lastKey.Store(nil)
+	}
+}
+
+// CatchUp returns when what the jail has written is shown, or after a moment. A supervisor that
+// is about to stop calls it, or the prompt that its command stopped at would show only after "fg".
+func (t *Terminal) CatchUp() {
+	const patience = 500 * time.Millisecond
+	for start := time.Now(); (awaitOutput(t.master, 0) || !t.relayIsIdle.Load()) && time.Since(start) < patience; {
+		time.Sleep(time.Millisecond)
 	}
 }

@@ -26,6 +26,7 @@ type Terminal struct {
 	master                       int
 	drained                      chan struct{}
 	suspendTyped, interruptTyped atomic.Bool
+	relayIsIdle                  atomic.Bool
 	lastKey                      atomic.Pointer[time.Time] // nil after Enter
 	filter                       io.WriteCloser            // nil without one
 
@@ -84,6 +85,11 @@ func (t *Terminal) IsInteractive() bool {
 	return t.Has(unix.Stdin) && !isPipe(unix.Stdout) && t.IsForeground()
 }
 
+// IsWholeJob reports whether this process leads its process group and is in no pipeline.
+func IsWholeJob() bool {
+	return unix.Getpgrp() == unix.Getpid() && !isPipe(unix.Stdout) && !isPipe(unix.Stderr)
+}
+
 func isPipe(fd int) bool {
 	var st unix.Stat_t
 	return unix.Fstat(fd, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK)
@@ -107,12 +113,16 @@ func (t *Terminal) Describe(foreground bool) (*wire.Terminal, error) {
 	return &wire.Terminal{Streams: t.streams, Foreground: foreground, Modes: sys.BytesOf(modes), Size: *size}, nil
 }
 
-// Attach starts showing the output of the jail's terminal.
-func (t *Terminal) Attach(master int) error {
+// Attach starts showing the output of the jail's terminal. With take, it takes the keyboard
+// first, so that a key pressed in answer to that output goes to the jail.
+func (t *Terminal) Attach(master int, take bool) error {
 	t.mu.Lock() // a question may have come first
 	t.master, t.drained = master, make(chan struct{})
 	t.mu.Unlock()
 	err := unix.SetNonblock(master, true)
+	if err == nil && take {
+		err = t.Take()
+	}
 	go func() {
 		defer close(t.drained)
 		t.relayOutput(master)

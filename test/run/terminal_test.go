@@ -138,8 +138,8 @@ func TestJobControlAroundTheSupervisor(t *testing.T) {
 	before := s.modes()
 	s.press("cat > job <<'END'\nsupervisor run -- "+echoLine+"\nEND\nsh job\n", "ready")
 	s.press(ctrlZ, "Stopped", "outer> ")
-	s.press("bg; until jobs | grep -q Stopped; do sleep 0.01; done; sleep 0.3; echo wai''ting\n")
-	s.press(ctrlC, "outer> ")
+	// In the background it wants the keyboard, while its shell takes the job for running.
+	s.press("bg; sleep 0.3; echo wai''ting\n", "waiting", "outer> ")
 	s.press("fg\n", "sh job")
 	s.press("one\n", "got=one", "outer> ")
 

@@ -157,6 +157,9 @@ ForceCommand git receive-pack %[1]s/repo.git
 func (h *host) newServer() *server {
 	account, err := user.Current()
 	h.must(err)
+	if os.Geteuid() == harness.Nobody {
+		harness.Missing(h, "to be started by an account that can log in")
+	}
 	s := &server{host: h, folder: h.TempDir(), user: account.Username}
 	if os.Geteuid() == 0 {
 		h.must(os.MkdirAll("/run/sshd", 0o755)) // root's sshd confines itself there
