@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -54,11 +53,11 @@ func run(args []string) (err error) {
 	// A client that is gone must show as a failed write, so that the log gets its last record.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 
-	own, err := os.Executable()
+	program, err := cli.Sibling(cli.MainProgram)
 	if err != nil {
-		return fmt.Errorf("cannot find the supervisor's own program: %w", err)
+		return err
 	}
-	s, err := session.Open(filepath.Join(filepath.Dir(own), "supervisor"), options)
+	s, err := session.Open(program, options)
 	if err != nil {
 		return err
 	}

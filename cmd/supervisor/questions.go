@@ -44,9 +44,11 @@ type questioner struct {
 func (r *runner) openDesk(setting *cli.Setting, spawn *wire.Spawn) {
 	q := &questioner{plan: r.plan, tty: r.tty, say: r.say, asked: map[policy.Grant]int{}, reached: map[policy.Grant]time.Time{}}
 	q.ctx, r.endAsking = context.WithCancel(context.Background())
-	for _, arg := range spawn.Args {
-		q.command = strings.TrimPrefix(q.command+" "+text.ShellWord(arg), " ")
+	words := make([]string, len(spawn.Args))
+	for i, arg := range spawn.Args {
+		words[i] = text.ShellWord(arg)
 	}
+	q.command = strings.Join(words, " ")
 	desk := sync.OnceValue(func() *approval.Desk {
 		return setting.OpenDesk(r.plan, r.journal, func(event approval.Event) {
 			if event.Revoked {
@@ -113,8 +115,7 @@ func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
 
 // allows asks only what no earlier answer has settled.
 func (q *questioner) allows(key string, need approval.Need) bool {
-	meets := need.IsMetBy
-	return q.isGranted(need) || (!slices.ContainsFunc(q.declined, meets) && q.ask(key, need))
+	return q.isGranted(need) || (!slices.ContainsFunc(q.declined, need.IsMetBy) && q.ask(key, need))
 }
 
 func (q *questioner) isGranted(need approval.Need) bool {

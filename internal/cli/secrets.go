@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
-
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
@@ -16,8 +13,8 @@ const SecretCommandName = "supervisor-secret"
 // KeyringHelper returns the program that speaks to the keyring. That program itself
 // replaces this, since by the time it starts a second jail the first may have changed the folder.
 var KeyringHelper = func() string {
-	own, _ := os.Executable() // starting the helper then fails, with the remedy
-	return filepath.Join("/", filepath.Dir(own), "supervisor-mcp")
+	program, _ := Sibling(MCPProgram) // starting the helper then fails, with the remedy
+	return program
 }
 
 // OwnPolicy reads the user's own layers and a --policy, for a command that has no workspace.
