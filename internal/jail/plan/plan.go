@@ -56,6 +56,8 @@ type File struct {
 
 // Jail is all that init needs to know.
 type Jail struct {
+	Backend Backend
+
 	Mounts []Mount // a mount comes after those above it
 	Links  []Link
 	Files  []File
