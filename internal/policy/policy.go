@@ -64,6 +64,9 @@ type Policy struct {
 
 	Network Network
 
+	// Servers are the MCP servers of the user and the approved ones of projects, disabled ones too.
+	Servers []Server
+
 	Calls Calls
 	// Settings are the keys that Calls is made of, sorted. They can hold secrets; Effective leaves those out.
 	Settings []Setting
