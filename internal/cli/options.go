@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"fmt"
+	"slices"
 
-	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
 	"supervisor/internal/trust"
@@ -16,6 +15,7 @@ type Options struct {
 	Policy      string
 	Env         []string
 	Backend     string
+	Image       string
 	AutoApprove bool
 
 	Agent        string
@@ -38,7 +38,8 @@ func (o *Options) Flags() []Flag {
 		{Name: "--add-dir", Placeholder: "DIR", List: &o.AddDirs, Help: "another folder to read and write; may be repeated"},
 		{Name: "--policy", Placeholder: "NAME|FILE", Value: &o.Policy, Help: "default, ci, read-only, or a TOML file"},
 		{Name: "--env", Placeholder: "NAME[=VALUE]", List: &o.Env, Help: "pass or set a variable; may be repeated"},
-		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto or namespace"},
+		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto, namespace, seccomp or container"},
+		{Name: "--image", Placeholder: "REF", Value: &o.Image, Help: "the image of the container backend"},
 		{Name: "--allow-host", Placeholder: "HOST[:PORT]", List: &o.AllowHosts, Help: "a host, *.DOMAIN or @GROUP that the jail may reach; may be repeated"},
 		{Name: "--publish", Placeholder: "PORT", List: &o.Publish, Help: "show a server in the jail on the host's loopback; may be repeated"},
 		{Name: "--secret", Placeholder: "NAME[@HOST]", List: &o.Secrets, Help: "give a secret, or a placeholder that works only toward HOST[:PORT]; may be repeated"},
@@ -57,6 +58,7 @@ type Setting struct {
 	Host      *plan.Host
 	Workspace *plan.Workspace
 	options   *Options
+	warned    []string
 
 	// These are set by the first call of Policy.
 	policy  *policy.Policy
@@ -69,11 +71,14 @@ func (o *Options) Find() (*Setting, error) {
 	if o.Worktree != "" {
 		return o.findWorktree()
 	}
-	if o.Backend != "" && o.Backend != "auto" && o.Backend != "namespace" {
-		return nil, fmt.Errorf("--backend %s: this version has only the namespace backend; use auto or namespace", o.Backend)
+	if _, _, err := o.backend(); err != nil {
+		return nil, err
 	}
 	host := plan.NewHost()
 	workspace, err := plan.FindWorkspace(host, o.Workdir, o.AddDirs)
+	if err == nil {
+		workspace.Backend, _, _ = o.backend()
+	}
 	return &Setting{Host: host, Workspace: workspace, options: o}, err
 }
 
@@ -88,36 +93,10 @@ func (s *Setting) Plan() (*plan.Plan, error) {
 		return nil, err
 	}
 	for _, warning := range p.Warnings {
-		Say(warning)
+		if !slices.Contains(s.warned, warning) { // a second backend plans anew
+			s.warned = append(s.warned, warning)
+			Say(warning)
+		}
 	}
 	return p, nil
-}
-
-// Launch starts the init of a jail from program, and plans that jail meanwhile.
-// The caller builds and closes it.
-func (s *Setting) Launch(program string) (*jail.Jail, *plan.Plan, error) {
-	if s.options.Interactive { // its questions come before anything starts
-		if _, err := s.Policy(); err != nil {
-			return nil, nil, err
-		}
-	}
-	var p *plan.Plan
-	planned := make(chan error, 1)
-	go func() {
-		abi, err := jail.CheckHost()
-		if err == nil {
-			if p, err = s.Plan(); err == nil {
-				p.LandlockABI = abi
-			}
-		}
-		planned <- err
-	}()
-	j, launchErr := jail.Launch(program, s.Workspace.Identity)
-	if err := <-planned; err != nil {
-		if launchErr == nil {
-			j.Close()
-		}
-		return nil, nil, err
-	}
-	return j, p, launchErr
 }

@@ -1,5 +1,5 @@
-// Package jail is the supervisor's side of a jail: it starts the init in new
-// namespaces, sends it a plan and commands, and ends it.
+// Package jail is the supervisor's side of a jail: it starts the init on a
+// backend, sends it a plan and commands, and ends it.
 //
 // The packages beneath it hold the parts: plan decides, floor and filter build the
 // kernel's walls, broker adds the rules by name, and jailinit runs them.
@@ -21,10 +21,26 @@ import (
 	"supervisor/internal/sys"
 )
 
+// Init is a jail's first process, as the backend that started it holds it. Its methods are safe for concurrent use.
+type Init interface {
+	// Prepare sees the final plan before init does. An error ends the jail.
+	Prepare(*plan.Plan) error
+	// Kill ends an init that is stuck. It may come at any time, after Wait too.
+	Kill()
+	// Wait is called once. It returns when init has ended, and nothing of the jail is left.
+	Wait()
+}
+
+// Attach returns the jail of an init that waits for its plan on the other end of socket, which the jail takes over.
+func Attach(socket int, init Init) *Jail {
+	j := &Jail{init: init, calls: map[uint64]chan reply{}}
+	j.conn.FD = socket
+	return j
+}
+
 // Jail is a running jail. It is safe for concurrent use.
 type Jail struct {
-	pid     int
-	program string
+	init    Init
 	conn    wire.Conn[wire.Request, wire.Event]
 	release func()
 	closing sync.Once
@@ -33,10 +49,9 @@ type Jail struct {
 	done chan struct{}
 	err  error
 
-	mu     sync.Mutex
-	next   uint64
-	reaped bool // init's number may be another process's
-	calls  map[uint64]chan reply
+	mu    sync.Mutex
+	next  uint64
+	calls map[uint64]chan reply
 }
 
 type reply struct {
@@ -52,6 +67,10 @@ type Refused func(call uint64, refusal *pathguard.Refusal, question uint64)
 func (j *Jail) Build(p *plan.Plan, refused Refused) {
 	j.release = p.ClaimCaches()
 	j.done = make(chan struct{})
+	if j.err = j.init.Prepare(p); j.err != nil {
+		close(j.done)
+		return
+	}
 	j.send(&wire.Request{Setup: &p.Jail})
 	go func() {
 		j.err = j.listen(refused)
@@ -208,16 +227,9 @@ const patience = 3 * time.Second
 func (j *Jail) Close() {
 	j.closing.Do(func() {
 		_ = unix.Shutdown(j.conn.FD, unix.SHUT_WR) // init may be gone already
-		stuck := time.AfterFunc(patience, func() { _ = unix.Kill(j.pid, unix.SIGKILL) })
-		// Init is not reaped before the timer has stopped, so that its number stays its own.
-		for errors.Is(unix.Waitid(unix.P_PID, j.pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
-			continue
-		}
+		stuck := time.AfterFunc(patience, j.init.Kill)
+		j.init.Wait()
 		stuck.Stop()
-		j.mu.Lock()
-		_, _ = unix.Wait4(j.pid, nil, 0, nil) // it has exited, so this cannot block
-		j.reaped = true
-		j.mu.Unlock()
 		if j.done != nil {
 			<-j.done
 			j.release()

@@ -26,12 +26,24 @@ func (j *Jail) Revoke(call uint64, openings []pathguard.Opening) {
 // Answer lets a system call go on that was held for a question.
 func (j *Jail) Answer(answer *wire.Answer) { j.send(&wire.Request{Answer: answer}) }
 
+// A Remounter is an Init whose jail can borrow parts of the host as mounts.
+type Remounter interface {
+	Remount(*plan.Remount) ([]string, error)
+}
+
 // Remount has a helper change the jail's mounts, which init has no right to do. It returns
 // a message, empty for success, for each of the steps.
 //
 // Precondition: the jail was planned to borrow, and Lend has returned.
 func (j *Jail) Remount(change *plan.Remount) ([]string, error) {
-	init, err := j.handle()
+	if init, ok := j.init.(Remounter); ok {
+		return init.Remount(change)
+	}
+	return nil, errors.New("this backend cannot mount into a running jail")
+}
+
+func (c *child) Remount(change *plan.Remount) ([]string, error) {
+	init, err := c.handle()
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +53,7 @@ func (j *Jail) Remount(change *plan.Remount) ([]string, error) {
 		return nil, err
 	}
 	conn := &wire.Conn[plan.Remount, []string]{FD: pair[0]}
-	pid, err := startLender(j.program, init, pair[1])
+	pid, err := startLender(c.program, init, pair[1])
 	unix.Close(pair[1])
 	if err != nil {
 		conn.Close()
@@ -58,16 +70,6 @@ func (j *Jail) Remount(change *plan.Remount) ([]string, error) {
 		return nil, fmt.Errorf("the helper that mounts it cannot join the jail: %w", unix.Errno(status.ExitStatus()))
 	}
 	return *messages, nil
-}
-
-// handle returns a pidfd of init.
-func (j *Jail) handle() (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.reaped {
-		return -1, errors.New("the jail has ended")
-	}
-	return unix.PidfdOpen(j.pid, 0)
 }
 
 // A step is a system call with its arguments.

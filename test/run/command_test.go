@@ -109,7 +109,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"--policy ../fifo.toml":           "not a regular file",
 		"--policy ../huge.toml":           "at most 1 MiB",
 		"--env =x":                        "NAME=VALUE",
-		"--backend chroot":                "use auto or namespace",
+		"--backend chroot":                "use auto, namespace, seccomp or container",
 		"< ../elsewhere":                  "standard input is a folder",
 		`--add-dir "$(printf '\033[2J')"`: `\x1b[2J`,
 	} {

@@ -41,6 +41,7 @@ type Overseer interface {
 type Broker struct {
 	listener listener
 	overseer Overseer
+	variant  filter.Variant
 	traps    map[int32]*filter.Trap
 	fatal    func(error)
 
@@ -55,13 +56,13 @@ type Broker struct {
 }
 
 // Serve starts answering the calls held on fd. It calls fatal if it can no longer answer.
-func Serve(fd int, overseer Overseer, fatal func(error)) error {
-	traps, err := filter.TrapsByNumber()
+func Serve(fd int, variant filter.Variant, overseer Overseer, fatal func(error)) error {
+	traps, err := filter.TrapsByNumber(variant)
 	if err != nil {
 		return err
 	}
 	b := &Broker{
-		listener: listener(fd), overseer: overseer, traps: traps, fatal: fatal,
+		listener: listener(fd), overseer: overseer, variant: variant, traps: traps, fatal: fatal,
 		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
 	}
 	b.listener.wakeInPlace()

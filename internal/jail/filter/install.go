@@ -32,15 +32,15 @@ func Compiled(arch Arch, name string) ([]byte, error) {
 	return data, nil
 }
 
-// TrapsByNumber maps this processor's call numbers to Traps.
-func TrapsByNumber() (map[int32]*Trap, error) {
+// TrapsByNumber maps this processor's call numbers to the Traps of a variant.
+func TrapsByNumber(variant Variant) (map[int32]*Trap, error) {
 	numbers, err := Compiled(Arch(runtime.GOARCH), NumbersName)
 	if err != nil {
 		return nil, err
 	}
 	traps := make(map[int32]*Trap, len(Traps))
 	for i := range Traps {
-		if number := binary.LittleEndian.Uint16(numbers[2*i:]); number != NoNumber {
+		if number := binary.LittleEndian.Uint16(numbers[2*i:]); number != NoNumber && Traps[i].isIn(variant) {
 			traps[int32(number)] = &Traps[i]
 		}
 	}

@@ -64,13 +64,24 @@ const (
 	AsRoot Variant = 1 << iota
 	// BrokerSockets is for a kernel whose Landlock cannot guard Unix sockets by path.
 	BrokerSockets
-	allVariants = AsRoot | BrokerSockets
+	// SharedHost is for a jail without namespaces. It comes from OnHost.
+	SharedHost
+	// Unscoped is for such a jail on a kernel whose Landlock lets signals out.
+	Unscoped
 )
+
+// OnHost returns the variant of a jail that shares the host. Like root's, it has the broker change owners.
+func OnHost(hasScopes bool) Variant {
+	if hasScopes {
+		return SharedHost | AsRoot
+	}
+	return SharedHost | AsRoot | Unscoped
+}
 
 // Programs returns every filter for arch.
 func Programs(arch Arch) []Program {
 	programs := []Program{floor()}
-	for variant := range allVariants + 1 {
+	for _, variant := range [...]Variant{0, AsRoot, BrokerSockets, AsRoot | BrokerSockets, OnHost(true), OnHost(false)} {
 		programs = append(programs, trapFilter(arch, variant))
 	}
 	return programs

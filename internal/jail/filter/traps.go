@@ -25,13 +25,9 @@ const (
 	OpSetAttribute
 	OpChown
 	OpChdir
-	OpBind
-	OpConnect
-	OpSocket
-	OpSocketPair
 	OpChildAction
 	OpSetLimit
-	OpCount
+	firstSocketOp
 )
 
 // Arg is the meaning of one argument of a call.
@@ -62,10 +58,16 @@ type Trap struct {
 	Args    []Arg
 	Implied uint64  // flags that the call stands for
 	Only    Variant // trapped in no other jail
+	Not     Variant // trapped in no jail that has any of these
+	// When lists the cases in which the call is trapped, where not always. They must not overlap.
+	When [][]Condition
 }
 
 // Traps lists every trapped call. Those that one processor lacks are left out there.
-var Traps = [...]Trap{
+// Several rows may name one call, for different variants.
+var Traps = slices.Concat(commonTraps, socketTraps)
+
+var commonTraps = []Trap{
 	{Syscall: "open", Op: OpOpen, Args: []Arg{Path, Flags, Mode}},
 	{Syscall: "openat", Op: OpOpen, Args: []Arg{Dir, Path, Flags, Mode}},
 	{Syscall: "creat", Op: OpOpen, Args: []Arg{Path, Mode}, Implied: unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC},
@@ -98,13 +100,11 @@ var Traps = [...]Trap{
 	{Syscall: "fchownat", Op: OpChown, Args: []Arg{Dir, Path, A, B, Flags}, Only: AsRoot},
 	{Syscall: "chdir", Op: OpChdir, Args: []Arg{Path}},
 	{Syscall: "fchdir", Op: OpChdir},
-	{Syscall: "bind", Op: OpBind, Args: []Arg{A, B, C}},
-	{Syscall: "connect", Op: OpConnect, Args: []Arg{A, B, C}, Only: BrokerSockets},
-	{Syscall: "socket", Op: OpSocket, Args: []Arg{A, B, C}, Only: BrokerSockets},
-	{Syscall: "socketpair", Op: OpSocketPair, Args: []Arg{A, B, C, D}, Only: BrokerSockets},
 	{Syscall: "prlimit64", Op: OpSetLimit, Args: []Arg{A}},
 	{Syscall: "rt_sigaction", Op: OpChildAction, Args: []Arg{A, B}},
 }
+
+func (t Trap) isIn(variant Variant) bool { return t.Only&^variant == 0 && t.Not&variant == 0 }
 
 // conditions returns the cases in which a call is trapped, where not always.
 func (t Trap) conditions(arch Arch) [][]Condition {
@@ -118,13 +118,8 @@ func (t Trap) conditions(arch Arch) [][]Condition {
 			when(lacks(arg, path|directory)),
 			when(Condition{arg, path | directory | tmpfile, directory | tmpfile}),
 		}
-	case t.Op == OpSocket || t.Op == OpSocketPair:
-		// Only a datagram socket can name its peer in a send.
-		const typeMask = 0xf
-		return [][]Condition{
-			when(is(0, unix.AF_UNIX), Condition{1, typeMask, unix.SOCK_DGRAM}),
-			when(is(0, unix.AF_UNIX), Condition{1, typeMask, unix.SOCK_RAW}),
-		}
+	case t.When != nil:
+		return t.When
 	case t.Op == OpSetLimit:
 		return [][]Condition{when(above(0, 0), above(2, 0))} // of another process, and not only read
 	case t.Op == OpChildAction:
@@ -152,9 +147,9 @@ func commandRules() []Rule {
 func trapName(variant Variant) string { return "trap" + strconv.Itoa(int(variant)) }
 
 func trapFilter(arch Arch, variant Variant) Program {
-	p := Program{Name: trapName(variant), Default: Allow, Rules: commandRules()}
+	p := Program{Name: trapName(variant), Default: Allow, Rules: slices.Concat(commandRules(), socketRules(variant))}
 	for _, trap := range Traps {
-		if trap.Only&^variant == 0 {
+		if trap.isIn(variant) {
 			for _, conditions := range trap.conditions(arch) {
 				p.Rules = append(p.Rules, Rule{trap.Syscall, conditions, Notify})
 			}

@@ -32,7 +32,7 @@ func ConfinesAllThreads(abi int) bool { return abi >= abiAllThreads }
 //
 // Precondition: the goroutine is locked to its thread.
 func ConfineProcess(areas []pathguard.Area, abi int) error {
-	header, sets := capabilities(1 << unix.CAP_SETPCAP)
+	header, sets := capabilities(heldCapabilities() & (1 << unix.CAP_SETPCAP))
 	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(sets)), 0)
 	runtime.KeepAlive(header)
 	runtime.KeepAlive(sets)
@@ -79,9 +79,17 @@ func capabilities(keep uint32) (*unix.CapUserHeader, *[2]unix.CapUserData) {
 	return &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &[2]unix.CapUserData{{Effective: keep, Permitted: keep}}
 }
 
-// DropThreadCapabilities empties every capability set of the calling thread.
+// heldCapabilities returns the first half of the calling thread's effective set.
+func heldCapabilities() uint32 {
+	header, sets := capabilities(0)
+	_ = unix.Capget(header, &sets[0]) // it fails only for another version, and then none is held
+	return sets[0].Effective
+}
+
+// DropThreadCapabilities empties every capability set of the calling thread. An ordinary user
+// on the host has no right to empty the bounding set, from which no_new_privs lets nothing come.
 func DropThreadCapabilities() error {
-	for capability := uintptr(0); ; capability++ {
+	for capability, may := uintptr(0), heldCapabilities()&(1<<unix.CAP_SETPCAP) != 0; may; capability++ {
 		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0)
 		if err != nil {
 			break // past the last one that this kernel knows

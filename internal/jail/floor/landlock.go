@@ -39,6 +39,9 @@ func LandlockABI() int {
 // GuardsUnixSockets reports whether Landlock keeps the jail from a host's socket in the workspace.
 func GuardsUnixSockets(abi int) bool { return abi >= abiUnixSockets }
 
+// HasScopes reports whether Landlock keeps signals and abstract sockets inside the jail.
+func HasScopes(abi int) bool { return abi >= abiScopes }
+
 const (
 	readRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR | unix.LANDLOCK_ACCESS_FS_EXECUTE
 	// changeRights are those that only the broker has.

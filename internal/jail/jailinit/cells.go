@@ -74,7 +74,7 @@ func (s *server) newCell() (*cell, error) {
 		close(c.work)
 		return nil, err
 	}
-	return c, broker.Serve(listener, &c.overseer, s.fail)
+	return c, broker.Serve(listener, s.variant, &c.overseer, s.fail)
 }
 
 func (s *server) enterCell() (listener int, err error) {

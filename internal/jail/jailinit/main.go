@@ -20,54 +20,96 @@ import (
 
 type connection = wire.Conn[wire.Event, wire.Request]
 
-// Main runs the init until the jail ends, and returns its exit status. The kernel
-// then kills every other process in the jail.
-func Main(args []string) int {
-	if os.Getpid() != 1 {
-		fmt.Fprintln(os.Stderr, "supervisor: only the supervisor starts", wire.InitName)
-		return 1
+// An entrance is a backend's way from init's start to the jail's view of the file system.
+type entrance struct {
+	// connect returns the socket to the supervisor, and does what needs no plan. Without a socket it returns -1.
+	connect func() (int, error)
+	// enter leaves init in the working directory, with all that the plan names in place.
+	enter func(*plan.Jail) error
+}
+
+var errNotStarted = errors.New("only the supervisor starts " + wire.InitName)
+
+func entranceOf(backend string) (entrance, bool) {
+	switch backend {
+	case plan.Namespace.String():
+		return entrance{connectInNamespaces, floor.EnterFileSystem}, true
+	case plan.Seccomp.String():
+		return entrance{connectOnHost, floor.EnterHost}, true
 	}
+	return entrance{}, false
+}
+
+func connectInNamespaces() (int, error) {
+	if os.Getpid() != 1 {
+		return -1, errNotStarted
+	}
+	if err := floor.StartLoopback(); err != nil {
+		return unix.Stdin, fmt.Errorf("start the jail's loopback: %w", err)
+	}
+	return unix.Stdin, nil
+}
+
+// Main runs the init until the jail ends, and returns its exit status. Its argument is the
+// backend's name. An init that confined itself and executed this one passes the plan's
+// descriptor instead, and the socket as standard input.
+func Main(args []string) int {
 	runtime.LockOSThread()
-	conn := &connection{FD: unix.Stdin}
+	conn := &connection{FD: -1}
 	jail, err := start(conn, args)
 	if err == nil {
 		err = serve(conn, jail)
 	}
-	if err != nil {
-		_ = conn.Send(&wire.Event{Failed: new(err.Error())}) // nobody may be left to tell
-		return 1
+	if err == nil {
+		return 0
 	}
-	return 0
+	if conn.FD < 0 {
+		fmt.Fprintln(os.Stderr, "supervisor:", err)
+	} else {
+		_ = conn.Send(&wire.Event{Failed: new(err.Error())}) // nobody may be left to tell
+	}
+	return 1
 }
 
-// start returns once the whole process is under the floor. An argument is the
-// descriptor of the plan, from an init that confined itself and executed this one.
-func start(conn *connection, args []string) (*plan.Jail, error) {
-	if len(args) > 0 {
-		return inheritPlan(args[0])
+// start returns once the whole process is under the floor.
+func start(conn *connection, args []string) (jail *plan.Jail, err error) {
+	if len(args) != 1 {
+		return nil, errNotStarted
 	}
-	if err := floor.StartLoopback(); err != nil {
-		return nil, fmt.Errorf("start the jail's loopback: %w", err)
+	way, ok := entranceOf(args[0])
+	if !ok {
+		if jail, err = inheritPlan(args[0]); err != nil {
+			return nil, errNotStarted
+		}
+		conn.FD = unix.Stdin
+		return jail, nil
+	}
+	if conn.FD, err = way.connect(); err != nil {
+		return nil, err
 	}
 	request, _, err := conn.Receive()
 	if err != nil {
 		return nil, err
 	}
-	jail := request.Setup
-	if jail == nil {
-		return nil, errors.New("the first request must be the plan")
+	if jail = request.Setup; jail == nil || jail.Backend.String() != args[0] {
+		return nil, errors.New("the first request must be the plan for this backend")
 	}
-	if err := floor.EnterFileSystem(jail); err != nil {
+	if err := way.enter(jail); err != nil {
 		return nil, err
 	}
 	if !floor.ConfinesAllThreads(jail.LandlockABI) {
-		return nil, restartConfined(jail)
+		return nil, restartConfined(conn, jail)
 	}
 	return jail, floor.ConfineProcess(jail.FloorAreas(), jail.LandlockABI)
 }
 
 // restartConfined returns only if it fails.
-func restartConfined(jail *plan.Jail) error {
+func restartConfined(conn *connection, jail *plan.Jail) error {
+	if conn.FD != unix.Stdin {
+		if err := unix.Dup3(conn.FD, unix.Stdin, 0); err != nil {
+			return err
+		}
+	}
 	program, err := sys.Open(unix.AT_FDCWD, "/proc/self/exe", unix.O_PATH, 0, 0)
 	if err != nil {
 		return fmt.Errorf("find the supervisor's program: %w", err)

@@ -56,6 +56,9 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	if !floor.GuardsUnixSockets(jail.LandlockABI) {
 		s.variant |= filter.BrokerSockets
 	}
+	if jail.Backend.SharesHost() {
+		s.variant = filter.OnHost(floor.HasScopes(jail.LandlockABI))
+	}
 	if err := shield(); err != nil {
 		return fmt.Errorf("shield the jail's init: %w", err)
 	}
@@ -156,7 +159,9 @@ func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) 
 // end exits after a last event, if there is one.
 func (s *server) end(last *wire.Event) {
 	s.ending.Do(func() {
-		_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
+		if os.Getpid() == 1 { // anywhere else this would reach the host's processes
+			_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
+		}
 		s.guard.Finish()
 		if last != nil {
 			s.send(last)

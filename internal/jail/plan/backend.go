@@ -13,6 +13,9 @@ const (
 	Container
 )
 
+// Backends lists them all.
+var Backends = [...]Backend{Namespace, Seccomp, Container}
+
 func (b Backend) String() string { return [...]string{"namespace", "seccomp", "container"}[b] }
 
 // SharesHost reports whether only Landlock and the broker stand between the jail and the host.

@@ -74,7 +74,7 @@ type Jail struct {
 // later, so in a jail that borrows they allow the whole of the jail's own root, and
 // what is read-only there is so by its mount.
 func (j *Jail) FloorAreas() []pathguard.Area {
-	if j.Borrows {
+	if j.Borrows && !j.Backend.SharesHost() {
 		return []pathguard.Area{{Path: "/", Zone: pathguard.Private}}
 	}
 	return j.Rules.Areas
@@ -113,7 +113,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.roots, p.repositoryTop = s.workspace.Roots(), s.repositoryTop
 	p.policyFiles = slices.DeleteFunc(pol.Files.Values(), func(file string) bool { return !workspace.Reaches(host, file) })
 	p.Jail = layOut(s.findings)
-	p.Workdir, p.Home = workspace.Dir(), s.home
+	p.Backend, p.Workdir, p.Home = workspace.Backend, workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
 	p.Calls, p.Rules.Tools, p.sealed = s.calls, s.tools, s.sealed
 	p.SSHAgent = s.sshAgent

@@ -18,8 +18,10 @@ type Identity struct{ UID, GID int }
 // Workspace is the roots that the command line names.
 type Workspace struct {
 	Identity Identity
-	roots    []root // the working directory first
-	history  *history
+	// Backend is the one that Compile plans for.
+	Backend Backend
+	roots   []root // the working directory first
+	history *history
 }
 
 type root struct {

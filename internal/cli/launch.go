@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+
+	"supervisor/internal/jail"
+	"supervisor/internal/jail/plan"
+)
+
+// backend returns the backend to try first, and whether another may take its place.
+func (o *Options) backend() (backend plan.Backend, auto bool, err error) {
+	if o.Backend == "" || o.Backend == "auto" {
+		if o.Image != "" {
+			return plan.Container, false, nil
+		}
+		return plan.Namespace, true, nil
+	}
+	for _, backend := range plan.Backends {
+		switch {
+		case backend.String() != o.Backend:
+		case backend != plan.Container && o.Image != "":
+			return 0, false, fmt.Errorf("--image needs the container backend; leave out --backend %s", o.Backend)
+		default:
+			return backend, false, nil
+		}
+	}
+	return 0, false, fmt.Errorf("--backend %s: there is no such backend; use auto, namespace, seccomp or container", o.Backend)
+}
+
+// Launch starts the init of a jail from program, and plans that jail meanwhile.
+// The caller builds and closes it.
+func (s *Setting) Launch(program string) (*jail.Jail, *plan.Plan, error) {
+	if s.options.Interactive { // its questions come before anything starts
+		if _, err := s.Policy(); err != nil {
+			return nil, nil, err
+		}
+	}
+	backend, auto, err := s.options.backend()
+	if err != nil {
+		return nil, nil, err
+	}
+	s.Workspace.Backend = backend
+	return Start{Program: program, Workspace: s.Workspace, Auto: auto, Image: s.options.Image, Plan: s.Plan}.Launch()
+}
+
+// Start is the way to one jail, on any backend.
+type Start struct {
+	// Program is the supervisor's main binary.
+	Program string
+	// Workspace names the user and the backend. With Auto, Launch may change its backend.
+	Workspace *plan.Workspace
+	Auto      bool
+	Image     string
+	// Plan plans for the workspace's backend. It runs beside the launch, and again for another backend.
+	Plan func() (*plan.Plan, error)
+}
+
+// Launch returns a jail that waits for Build.
+func (s Start) Launch() (*jail.Jail, *plan.Plan, error) {
+	if s.Workspace.Backend == plan.Container {
+		return s.launchContainer()
+	}
+	return s.launchChild()
+}
+
+// checkedPlan is Plan, on a host that can enforce it.
+func (s Start) checkedPlan() (*plan.Plan, error) {
+	abi, err := jail.CheckHost()
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.Plan()
+	if err == nil {
+		p.LandlockABI = abi
+	}
+	return p, err
+}
+
+func (s Start) launchChild() (*jail.Jail, *plan.Plan, error) {
+	var p *plan.Plan
+	planned := make(chan error, 1)
+	go func() {
+		var err error
+		p, err = s.checkedPlan()
+		planned <- err
+	}()
+	j, launchErr := jail.Launch(s.Program, s.Workspace.Backend, s.Workspace.Identity)
+	if err := <-planned; err != nil {
+		if launchErr == nil {
+			j.Close()
+		}
+		return nil, nil, err
+	}
+	return j, p, launchErr
+}
