@@ -57,6 +57,8 @@ func (f *fields) detail() (detail string, known bool) {
 		return fmt.Sprintf("records that could not be written: %d", f.Count), true
 	case kindRepair:
 		return fmt.Sprintf("bytes of an unfinished line removed: %d", f.Count), true
+	case kindChanges:
+		return "files are being changed; see \"supervisor log --changes\"", true
 	case kindRotate:
 		return "a new file begins", true
 	}

@@ -31,6 +31,7 @@ type Log struct {
 	// Expected refusals have an allowance of their own, so that they crowd out no other.
 	expected, unexpected allowance
 	dropped, reported    uint64
+	touches              touchFile
 }
 
 // Open starts a session in the log in folder, which it creates if need be.
@@ -97,6 +98,7 @@ func (l *Log) Refusal(r Refusal) error {
 func (l *Log) Close() error {
 	return l.locked(func() error {
 		l.closed = true
+		l.touches.close()
 		return cmp.Or(l.reportDropped(), l.writer.close())
 	})
 }

@@ -29,6 +29,7 @@ type fields struct {
 	PID, UID, Landlock, Status       int64
 	Expected                         bool
 	ReadOnly                         bool  `json:"read_only"`
+	ListsChanges                     bool  `json:"lists_changes"`
 	DurationUS                       int64 `json:"duration_us"`
 }
 

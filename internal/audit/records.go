@@ -19,6 +19,7 @@ const (
 	kindRefusal = "refusal"
 	kindGrant   = "grant"
 	kindExit    = "exit"
+	kindChanges = "changes" // the session has begun its list of touches
 	kindDropped = "dropped" // refusals past the session's allowance
 	kindLost    = "lost"    // records that could not be written
 	kindRepair  = "repair"  // a torn last line was removed
@@ -62,7 +63,8 @@ func StartOf(command string, p *plan.Plan) Start {
 func (s Start) encode(m members) members {
 	return m.name("kind", kindStart).name("command", s.Command).number("pid", int64(s.PID)).number("uid", int64(s.UID)).
 		long("workdir", s.Workdir).list("roots", s.Roots).name("backend", s.Backend).number("landlock", int64(s.Landlock)).
-		flag("read_only", s.ReadOnly).list("env", s.Env).list("policy", s.Policy).name("rules", s.Rules)
+		flag("read_only", s.ReadOnly).list("env", s.Env).list("policy", s.Policy).name("rules", s.Rules).
+		flag("lists_changes", true)
 }
 
 // Call is the start of a call. Target is a path, a pattern, or a command as

@@ -28,7 +28,7 @@ func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Ver
 	if err := c.adoptUmask(); err != nil {
 		return err
 	}
-	return create(&p)
+	return g.touchedFile(create(&p), Made, p.path, kindOf(fileType))
 }
 
 // isMissingPrivateParent is no refusal for a new folder: programs make their
@@ -105,7 +105,7 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 	case v.Effect == Allow && mismatch == nil && g.wouldLoseTokens(c, &p):
 		return g.refuse(c, v.with(Deny, RuleTokenFile, ""), Delete, p.path)
 	case v.Effect == Allow || (mismatch == nil && g.mayDeleteTracked(c, v, &p)):
-		return unix.Unlinkat(p.dir, p.entry(), flags)
+		return g.touchedFile(unix.Unlinkat(p.dir, p.entry(), flags), Removed, p.path, p.kind())
 	case mismatch != nil:
 		return mismatch
 	default:

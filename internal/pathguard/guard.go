@@ -43,6 +43,7 @@ type shared struct {
 	standIns standIns
 	drafts   drafts
 	authored authored
+	touches  touches
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
 

@@ -54,7 +54,10 @@ func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {
 		if err != nil {
 			return err
 		}
-		return unix.Chmod(sys.FDPath(p.object), mode)
+		if err = unix.Chmod(sys.FDPath(p.object), mode); mode&0o7777 == p.stat.Mode&0o7777 {
+			return err
+		}
+		return g.touchedFile(err, Altered, p.path, p.kind())
 	})
 }
 

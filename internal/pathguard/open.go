@@ -128,9 +128,17 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	}
 	switch {
 	case v.Effect == Allow:
-		return g.reopen(p.object, how.Flags)
+		fd, err := g.reopen(p.object, how.Flags)
+		if op == Write && p.kind() == File {
+			err = g.touched(err, Altered, p.path)
+		}
+		return fd, err
 	case v.Effect == Filter || v.Effect == Check:
-		return g.openFiltered(c, p, v, how)
+		fd, err := g.openFiltered(c, p, v, how)
+		if op == Write && v.Effect == Filter {
+			err = g.touched(err, Altered, p.path)
+		}
+		return fd, err
 	case v.Rule == RuleSecret && op == Read:
 		if content, ok := g.trackedContent(c, p); ok {
 			return g.sealedCopy(content, p.stat.Mode, how.Flags)
@@ -159,7 +167,7 @@ func (g *Guard) create(c *Caller, p *place, how How) (int, error) {
 	if err == nil && v.Effect == Deny {
 		g.watchCheckout(fd)
 	}
-	return fd, err
+	return fd, g.touched(err, Made, p.path)
 }
 
 func (g *Guard) createUnnamed(c *Caller, folder *place, how How) (int, error) {

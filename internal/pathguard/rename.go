@@ -46,10 +46,13 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 		return err
 	}
 	g.keepFirstIndex(&to)
-	if err = g.rename(c, &from, &to, flags); err == nil && from.kind() == Dir {
+	if err = g.rename(c, &from, &to, flags); err != nil {
+		return err
+	}
+	if g.touchedByRename(&from, &to, flags == unix.RENAME_EXCHANGE); from.kind() == Dir {
 		g.announceUnstaged(c, &from, &to)
 	}
-	return err
+	return nil
 }
 
 func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {

@@ -60,7 +60,7 @@ func (g *Guard) replace(p *place, how replacement, content ...[]byte) error {
 	if err != nil {
 		_ = unix.Unlinkat(p.dir, staged, 0) // it may never have been made
 	}
-	return err
+	return g.touched(err, p.arrival(), p.path)
 }
 
 // copyAttributes gives a new file the access list and the user's attributes of the

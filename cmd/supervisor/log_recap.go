@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"supervisor/internal/audit"
+	"supervisor/internal/cli"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/recap"
+	"supervisor/internal/text"
+)
+
+// review is some sessions of the log, seen from the current folder.
+type review struct {
+	host              *plan.Host
+	logFolder, folder string
+	sessions          []*audit.Session
+	asJSON            bool
+}
+
+func runReview(session string, asJSON bool, report func(*review) int) int {
+	r := &review{host: plan.NewHost(), asJSON: asJSON}
+	r.logFolder = r.host.OwnPath(audit.Folder)
+	here, err := os.Getwd()
+	if err != nil {
+		return cli.Fail(err)
+	}
+	r.folder = r.host.Real(here)
+	if r.sessions, err = audit.Sessions(r.logFolder); err == nil {
+		r.sessions, err = recap.Pick(r.sessions, session, r.folder)
+	}
+	if err != nil {
+		return cli.Fail(err)
+	}
+	return report(r)
+}
+
+func (r *review) suggest() int {
+	home := r.host.Real(r.host.OwnPath("."))
+	// What may join a jail is decided in one place, which takes a plan.
+	planned := sync.OnceValues(func() (*plan.Plan, error) {
+		setting, err := (&cli.Options{Workdir: r.sessions[len(r.sessions)-1].Workdir}).Find()
+		if err != nil {
+			return nil, err
+		}
+		return setting.Plan()
+	})
+	s := recap.Suggest(r.sessions, recap.Host{
+		Home: home,
+		IsFolder: func(path string) bool {
+			info, err := os.Lstat(path)
+			return err == nil && info.IsDir()
+		},
+		MayWrite: func(folder string) bool {
+			p, err := planned()
+			if err == nil {
+				_, err = p.Loan(folder)
+			}
+			return err == nil && !p.HoldsOwn(folder) && !p.IsSealed(folder)
+		},
+	})
+	if r.asJSON {
+		return cli.Exit(cli.PrintJSON(s))
+	}
+	_, err := fmt.Print(s.TOML(recap.Title(r.sessions), home))
+	return cli.Exit(err)
+}
+
+func (r *review) changes() int {
+	c, err := recap.FindChanges(r.logFolder, r.sessions)
+	switch {
+	case err != nil:
+	case r.asJSON:
+		err = cli.PrintJSON(c)
+	case len(c.Files)+len(c.Gaps) == 0:
+		_, err = fmt.Println(text.Safe("nothing is left of any change by " + recap.Title(r.sessions)))
+	default:
+		_, err = fmt.Print(text.Safe("changes by "+recap.Title(r.sessions)) + "; the host may run those with a \"!\"\n" + c.Text(r.folder))
+	}
+	if err != nil || len(c.Gaps) == 0 {
+		return cli.Exit(err)
+	}
+	for _, gap := range c.Gaps {
+		cli.Say("the list may be incomplete: " + gap)
+	}
+	return exitNotWhole
+}
+
+func (r *review) summary() int {
+	c, err := recap.FindChanges(r.logFolder, r.sessions)
+	if err == nil {
+		_, err = fmt.Print(recap.Summary(r.sessions, c, r.folder))
+	}
+	return cli.Exit(err)
+}

@@ -1,0 +1,83 @@
+package audit
+
+import (
+	"bytes"
+	"time"
+)
+
+// Session is what the log holds of one supervisor.
+type Session struct {
+	ID, Command, Workdir, Backend string
+	Started                       time.Time
+	Roots                         []string
+	ReadOnly                      bool
+	// Refusals leave out those that the policy expects.
+	Refusals []Refusal
+	// Dropped and Lost count what is missing.
+	Dropped, Lost uint64
+	// ListsTouches says that its release recorded them, and HasTouches that there were some.
+	ListsTouches, HasTouches bool
+}
+
+// Sessions returns the sessions whose start is still in the log, the oldest first. It skips damaged lines.
+func Sessions(folder string) (sessions []*Session, err error) {
+	byID := map[string]*Session{}
+	err = Read(folder, func(line Line) error {
+		if line.Err != nil || isOfKind(line.Bytes, kindCall, kindExit, kindGrant) {
+			return nil
+		}
+		if r, err := Parse(line.Bytes); err == nil && r.understood {
+			f := &r.fields
+			if byID[f.Session] == nil && f.Kind == kindStart {
+				byID[f.Session] = f.newSession()
+				sessions = append(sessions, byID[f.Session])
+			} else if s := byID[f.Session]; s != nil {
+				s.add(f)
+			}
+		}
+		return nil
+	})
+	return sessions, err
+}
+
+// isOfKind spares most lines the decoder. A quote in a value is escaped, so no value can pose as the member.
+func isOfKind(line []byte, kinds ...string) bool {
+	_, rest, _ := bytes.Cut(line, []byte(`,"kind":"`))
+	kind, _, _ := bytes.Cut(rest, []byte(`"`))
+	for _, wanted := range kinds {
+		if string(kind) == wanted {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *fields) newSession() *Session {
+	s := &Session{
+		ID: f.Session, Command: f.Command.String(), Workdir: f.Workdir.String(), Backend: f.Backend.String(),
+		ReadOnly: f.ReadOnly, ListsTouches: f.ListsChanges,
+	}
+	s.Started, _ = time.Parse(timeLayout, f.Time) // it is only shown
+	for _, root := range f.Roots {
+		s.Roots = append(s.Roots, root.String())
+	}
+	return s
+}
+
+func (s *Session) add(f *fields) {
+	switch f.Kind {
+	case kindRefusal:
+		if !f.Expected {
+			s.Refusals = append(s.Refusals, Refusal{ID: f.ID, Op: f.Op.String(), Path: f.Path.String(), Rule: f.Rule.String(), Origin: f.Origin.String()})
+		}
+	case kindDropped:
+		s.Dropped += f.Count
+	case kindLost:
+		s.Lost += f.Count
+	case kindChanges:
+		s.HasTouches = true
+	}
+}
+
+// Session returns the name of the record's session.
+func (r *Record) Session() string { return r.fields.Session }
