@@ -1037,6 +1037,9 @@ var parsedDefault = Policy{
 		{"default_agent", "", "policies/groups/tools.toml:4", List{
 			{"accept-edits", "policies/groups/tools.toml:4", true},
 		}},
+		{"limits.processes", "", "policies/default.toml:93", List{
+			{"4096", "policies/default.toml:93", true},
+		}},
 		{"network.env", "", "policies/groups/proxy.toml:6", List{
 			{"HTTP_PROXY=http://{proxy_host}:{proxy_port}", "policies/groups/proxy.toml:7", true},
 			{"http_proxy=http://{proxy_host}:{proxy_port}", "policies/groups/proxy.toml:7", true},

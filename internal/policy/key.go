@@ -47,16 +47,18 @@ const (
 	aSwitch
 	aText
 	aNumber
+	anAmount
 )
 
 var shapes = [...]struct {
 	kind    unstable.Kind
 	wording string
 }{
-	aList:   {unstable.String, `a list of strings, such as ["one", "two"]`},
-	aSwitch: {unstable.Bool, "true or false, without quotes"},
-	aText:   {unstable.String, "one string, in quotes"},
-	aNumber: {unstable.Integer, "a whole number, without quotes"},
+	aList:    {unstable.String, `a list of strings, such as ["one", "two"]`},
+	aSwitch:  {unstable.Bool, "true or false, without quotes"},
+	aText:    {unstable.String, "one string, in quotes"},
+	aNumber:  {unstable.Integer, "a whole number, without quotes"},
+	anAmount: {unstable.String, `a number, or one with its unit in quotes, such as "4GiB" or "10m"`},
 }
 
 // merge is what a layer's values do to those of the layers below.

@@ -89,6 +89,7 @@ func Load(from Sources) (*Policy, error) {
 	if from.SSHAgent {
 		l.policy.SSHAgent = append(l.policy.SSHAgent, Entry{Value: "true", Origin: "--ssh-agent"})
 	}
+	l.fillLimits()
 	l.policy.Settings = l.settings.sorted()
 	l.fillCalls()
 	if err := l.fillSecrets(); err != nil {

@@ -69,6 +69,8 @@ func (l *loader) add(file source, clauses []clause) error {
 			*list = append(*list, c.values...)
 		case strings.HasPrefix(c.key.name, sourcesPrefix):
 			l.setSource(c)
+		case isLimit(c.key):
+			l.addLimit(file, c)
 		case c.key.name == keySensitiveFiles:
 			l.policy.SecretNames = append(l.policy.SecretNames, c.values...)
 		case c.key.name == keyPermission && file.standing == shipped && l.settings.last(keyPermission, c.name).Value == Never:

@@ -89,7 +89,7 @@ func (p *parser) table(prefix string, table *node) {
 
 // keys yields the keys that this file may set, apart from those of named tables.
 func (p *parser) keys(yield func(*key) bool) {
-	groups := [...][]key{schema[:], callKeys[:], nil, networkKeys[:]}
+	groups := [...][]key{schema[:], callKeys[:], nil, networkKeys[:], limitKeys()}
 	if p.isAgent {
 		groups[2] = agentKeys[:]
 	}
@@ -169,7 +169,8 @@ func (p *parser) set(k *key, name string, n *node) {
 		items = n.children
 	}
 	isMisfit := func(item *node) bool {
-		return item.kind != shape.kind && (!k.takesNumbers || item.kind != unstable.Integer)
+		isAmount := k.shape == anAmount && (item.kind == unstable.Integer || item.kind == unstable.Float)
+		return item.kind != shape.kind && !isAmount && (!k.takesNumbers || item.kind != unstable.Integer)
 	}
 	if (k.shape == aList && n.kind != unstable.Array) || slices.ContainsFunc(items, isMisfit) {
 		p.fail(n, "%s must be %s", k.spelled(name), shape.wording)

@@ -5,6 +5,8 @@
 // tool calls a later layer can replace an earlier one's allowance, but not its deny rules.
 package policy
 
+import "supervisor/internal/limits"
+
 // Entry is one value of a list, with the place where it was written.
 type Entry struct {
 	Value  string
@@ -63,6 +65,7 @@ type Policy struct {
 	GuardedNames                                             List
 
 	Network Network
+	Limits  limits.Limits
 
 	// Servers are the MCP servers of the user and the approved ones of projects, disabled ones too.
 	Servers []Server
