@@ -36,6 +36,7 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
+		l.fillLimits()
 		l.policy.Settings = l.settings.sorted()
 		l.fillCalls()
 		if opened := openings(l.policy); len(opened) > 0 {

@@ -59,7 +59,7 @@ func TestLimits(t *testing.T) {
 			files: files{userConfig: "limits.processes = 9000\nlimits.memory = '1G'"}, flags: inRoot,
 			want: map[string]string{"limits.processes": "4096", "limits.memory": "1GiB"}, warnings: []string{"only your own config may raise"},
 		},
-		"a size needs its unit": {files: files{userConfig: "\nlimits.memory = 4096"}, err: `config.toml:2: "4096" in limits.memory: expected a size`},
+		"a size needs its unit":  {files: files{userConfig: "\nlimits.memory = 4096"}, err: `config.toml:2: "4096" in limits.memory: expected a size`},
 		"zero is no way to lift": {files: files{userConfig: "limits.time = 0"}, err: `write "unlimited"`},
 		"a switch is no amount":  {files: files{userConfig: "limits.time = false"}, err: "limits.time must be a number"},
 		"a slip":                 {files: files{userConfig: "limits.call.memroy = '1G'"}, err: "limits.call.memory"},

@@ -124,6 +124,8 @@ func openings(p *Policy) []string {
 		switch {
 		case e.Preset:
 			return false
+		case strings.HasPrefix(key, limitsPrefix):
+			return raisesLimit(key, e)
 		case strings.HasPrefix(key, "grants."), strings.HasPrefix(key, "providers."), strings.HasPrefix(key, "models."):
 			return true
 		case key == "tools.bash.allowlist", strings.HasPrefix(key, "tools.process_") && strings.HasSuffix(key, ".allowlist"):
