@@ -2,7 +2,14 @@
 // reviewed and enabled, and the values that they entered.
 package plugin
 
-import "supervisor/internal/plugin/manifest"
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"supervisor/internal/plugin/manifest"
+)
 
 // Enabled is a plugin that a person reviewed and switched on for a project.
 type Enabled struct {
@@ -13,6 +20,8 @@ type Enabled struct {
 	Values map[string]string
 	// Keyring gives the account in the keyring, for each secret variable that was entered for this plugin.
 	Keyring map[string]string
+	// Kernel is Keyring for those entered with --kernel, and gives the key's description.
+	Kernel map[string]string
 	// Bound gives the name of the user's own secret, for each variable that is bound to one. It is empty without credentials.read.
 	Bound map[string]string
 }
@@ -20,9 +29,59 @@ type Enabled struct {
 // Missing returns the variables that a server requires, and that have no value.
 func (e Enabled) Missing(server manifest.Server) (names []string) {
 	for _, v := range server.Environment {
-		if _, isPlain := e.Values[v.Name]; v.Required && !isPlain && e.Keyring[v.Name] == "" && e.Bound[v.Name] == "" {
+		if _, isPlain := e.Values[v.Name]; v.Required && !isPlain && e.Keyring[v.Name] == "" && e.Kernel[v.Name] == "" && e.Bound[v.Name] == "" {
 			names = append(names, v.Name)
 		}
 	}
 	return names
+}
+
+// Enabled returns the enabled plugins, sorted by id. One that cannot be loaded is left out, with a warning.
+func (s Store) Enabled() (enabled []Enabled, warnings []string) {
+	state, err := s.Read()
+	if err != nil {
+		return nil, []string{"no plugin is loaded: " + err.Error()}
+	}
+	for _, id := range slices.Sorted(maps.Keys(state.Plugins)) {
+		if !state.Plugins[id].Enabled {
+			continue
+		}
+		if e, err := s.load(state.Plugins[id]); err != nil {
+			warnings = append(warnings, fmt.Sprintf("the plugin %s is not loaded: %v", id, err))
+		} else {
+			enabled = append(enabled, e)
+		}
+	}
+	return enabled, warnings
+}
+
+func (s Store) load(r *Record) (Enabled, error) {
+	m, err := s.Manifest(r.Reviewed)
+	if err != nil {
+		return Enabled{}, err
+	}
+	byKind := map[ValueKind]map[string]string{Plain: {}, InKeyring: {}, InKernel: {}, Bound: {}}
+	for _, v := range m.Variables() {
+		if value, ok := r.ValueOf(m, v); ok {
+			byKind[value.Kind][v.Name] = value.Text
+		}
+	}
+	e := Enabled{
+		Manifest: m, Folder: s.PathOf(r.Reviewed), DataFolder: s.DataOf(r),
+		Values: byKind[Plain], Keyring: byKind[InKeyring], Kernel: byKind[InKernel], Bound: byKind[Bound],
+	}
+	return e, os.MkdirAll(e.DataFolder, 0o700)
+}
+
+// ValueOf returns a variable's value if this manifest may have it. It may have been given for another version.
+func (r *Record) ValueOf(m *manifest.Manifest, v manifest.Variable) (Value, bool) {
+	switch value := r.Values[v.Name]; value.Kind {
+	case InKeyring, InKernel:
+		return value, true
+	case Plain:
+		return value, !v.Secret
+	case Bound:
+		return value, m.Permissions.Has(manifest.CredentialsRead)
+	}
+	return Value{}, false
 }
