@@ -13,8 +13,10 @@ import (
 	"supervisor/internal/audit"
 	"supervisor/internal/policy"
 	"supervisor/internal/text"
-	_ "supervisor/test/seeded"
+	"supervisor/test/seeded"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m) }
 
 func testHost() Host {
 	return Host{
