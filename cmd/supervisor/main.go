@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"supervisor/internal/cli"
+	"supervisor/internal/helptext"
 	"supervisor/internal/jail/jailinit"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/text"
 )
 
 // version is set by the linker.
-var version = "devel"
+var version string
 
 type command struct {
 	name, summary string
@@ -31,7 +32,8 @@ func commands() []command {
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
 		{"secret", "store, list or remove secrets in the keyring", manageSecrets},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
-		{"log", "show or verify the audit log", showLog},
+		{"log", "show or verify the audit log, or review a run", showLog},
+		{"completion", "print the completion script for bash, zsh or fish", printCompletion},
 		{"version", "print the version", printVersion},
 		{"help", "print this text", printHelp},
 	}
@@ -69,14 +71,26 @@ func dispatch(args []string) int {
 func help() string {
 	out := "Usage: supervisor COMMAND [flags]\n\n"
 	for _, c := range commands() {
-		out += fmt.Sprintf("  %-10s%s\n", c.name, c.summary)
+		out += fmt.Sprintf("  %-10s  %s\n", c.name, c.summary)
 	}
 	return out + "\nEach command lists its flags with --help.\n"
 }
 
-func printHelp([]string) int {
-	fmt.Print(help())
-	return 0
+func printHelp(args []string) int {
+	var asManual bool
+	words, err := cli.Command{Name: "help", Usage: "[COMMAND | --man]", Flags: []cli.Flag{
+		{Name: "--man", Switch: &asManual, Help: "print the manual page, for \"man -l -\""},
+	}}.Parse(args)
+	switch {
+	case err != nil:
+	case asManual:
+		_, err = fmt.Print(helptext.Manual(cli.Version(version), askForHelp))
+	case len(words) > 0:
+		return dispatch(append(words, "--help"))
+	default:
+		fmt.Print(help())
+	}
+	return cli.Exit(err)
 }
 
 func printVersion(args []string) int {
@@ -85,9 +99,9 @@ func printVersion(args []string) int {
 	switch {
 	case err != nil:
 	case asJSON:
-		err = cli.PrintJSON(map[string]string{"version": version, "arch": runtime.GOARCH})
+		err = cli.PrintJSON(map[string]string{"version": cli.Version(version), "arch": runtime.GOARCH})
 	default:
-		fmt.Println("supervisor", version, runtime.GOARCH)
+		fmt.Println("supervisor", cli.Version(version), runtime.GOARCH)
 	}
 	return cli.Exit(err)
 }

@@ -60,6 +60,7 @@ func run(args []string) int {
 	j.Build(p, r.refused)
 	// No refusal can come before the command starts.
 	r.journal = setting.OpenJournal("run", p, used)
+	j.OnTouches(r.journal.Touches)
 	job := &job{call: j.NewCall(), tty: tty}
 	spawn := &wire.Spawn{Args: command, Env: p.Env, Last: true, Mode: pathguard.Mode{Tool: plan.Shell, Restraint: pathguard.RestrainNone}}
 	if p.Borrows {

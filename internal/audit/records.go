@@ -46,7 +46,7 @@ func StartOf(command string, p *plan.Plan) Start {
 	rules := sha256.Sum256(wire.Marshal(&p.Rules))
 	s := Start{
 		Command: command, PID: os.Getpid(), UID: os.Geteuid(), Workdir: p.Workdir,
-		Backend: "namespace", Landlock: p.LandlockABI, ReadOnly: p.ReadOnly,
+		Backend: p.Backend.String(), Landlock: p.LandlockABI, ReadOnly: p.ReadOnly,
 		Env: make([]string, len(p.Env)), Policy: p.Policy, Rules: hex.EncodeToString(rules[:]),
 	}
 	for _, area := range p.Rules.Areas {

@@ -128,7 +128,7 @@ func (c Command) help() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Usage: supervisor %s %s\n\n", c.Name, c.Usage)
 	for _, f := range c.Flags {
-		fmt.Fprintf(&out, "  %-22s%s\n", f.Name+" "+f.Placeholder, f.Help)
+		fmt.Fprintf(&out, "  %-24s  %s\n", f.Name+" "+f.Placeholder, f.Help)
 	}
 	return out.String()
 }

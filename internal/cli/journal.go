@@ -94,6 +94,14 @@ func (j *Journal) Refusal(id uint64, r *pathguard.Refusal, expected bool) {
 	j.refusal(audit.Refusal{ID: id, Op: r.Op.String(), Path: r.Path, Rule: string(r.Rule), Origin: r.Origin, Expected: expected})
 }
 
+// Touches records what a jail changed in its roots.
+func (j *Journal) Touches(touches []pathguard.Touch) {
+	for i := range touches {
+		touches[i].Path = j.Redactor.String(touches[i].Path)
+	}
+	j.check(j.log.Touches(touches))
+}
+
 // Denial records a tool call that did not run.
 func (j *Journal) Denial(id uint64, tool, rule, origin string) {
 	j.refusal(audit.Refusal{ID: id, Op: "call", Path: tool, Rule: rule, Origin: origin})

@@ -11,6 +11,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,7 @@ type Jail struct {
 	conn    wire.Conn[wire.Request, wire.Event]
 	release func()
 	closing sync.Once
+	touched atomic.Pointer[func([]pathguard.Touch)]
 
 	// done is closed when the jail has ended and err says why.
 	done chan struct{}
@@ -78,6 +80,9 @@ func (j *Jail) Build(p *plan.Plan, refused Refused) {
 	}()
 }
 
+// OnTouches names who hears of the jail's changes to its roots. The jail waits while that runs.
+func (j *Jail) OnTouches(touched func([]pathguard.Touch)) { j.touched.Store(&touched) }
+
 // send needs no check: a dead init ends listen, which ends every call.
 func (j *Jail) send(request *wire.Request, descriptors ...int) {
 	_ = j.conn.Send(request, descriptors...)
@@ -86,6 +91,9 @@ func (j *Jail) send(request *wire.Request, descriptors ...int) {
 func (j *Jail) listen(refused Refused) error {
 	for {
 		event, descriptors, err := j.conn.Receive()
+		if touched := j.touched.Load(); err == nil && touched != nil && len(event.Touches) > 0 {
+			(*touched)(event.Touches)
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return errors.New("the jail ended unexpectedly; the system may have run out of memory")

@@ -42,6 +42,7 @@ func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 		refusals: newRouter(refusals.NewAdvisor(p), s.journal, &s.notices), spool: newSpool(jailFiles{j}),
 		keeper: grants.New(j, p, s.gate.desk.Standing),
 	}
+	j.OnTouches(s.journal.Touches)
 	j.Build(p, in.refusals.receive)
 	err = n.Attach(j, s.journal.NetworkHooks(s.gate.desk.Standing, in.refusals.receiveHost, s.notices.add))
 	stopAgent, agentErr := setting.ServeSSHAgent(j, p, s.journal, s.notices.add)

@@ -1,6 +1,7 @@
 package jailinit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ type server struct {
 	variant filter.Variant
 	layer   int // the Landlock layer of every command
 	ending  sync.Once
+	sending sync.Mutex // keeps the touches in order
 
 	forking  atomic.Bool
 	turn     chan struct{} // gives the socket to a goroutine that has finished its tool
@@ -73,6 +75,7 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	if s.guard, err = pathguard.New(jail.Rules, announce); err != nil {
 		return err
 	}
+	s.guard.WatchTouches(func() { s.send(&wire.Event{}) })
 	s.tools = filetools.New(pathguard.Own{Guard: s.guard}, jail.Home)
 	go s.reap()
 	s.receive()
@@ -149,7 +152,12 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 }
 
 // send needs no check: if the supervisor is gone, the request loop ends the jail.
-func (s *server) send(event *wire.Event, descriptors ...int) { _ = s.conn.Send(event, descriptors...) }
+func (s *server) send(event *wire.Event, descriptors ...int) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	event.Touches = s.guard.TakeTouches()
+	_ = s.conn.Send(event, descriptors...)
+}
 
 // done ends a call that is no command.
 func (s *server) done(call uint64) { s.send(&wire.Event{Call: call, Exited: new(unix.WaitStatus)}) }
@@ -163,9 +171,7 @@ func (s *server) end(last *wire.Event) {
 			_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
 		}
 		s.guard.Finish()
-		if last != nil {
-			s.send(last)
-		}
+		s.send(cmp.Or(last, &wire.Event{}))
 		os.Exit(0)
 	})
 }

@@ -120,6 +120,8 @@ type Event struct {
 
 	// Question is not zero if Refused waits for an Answer.
 	Question uint64
+	// Touches are the changes to the roots since the last event. They may come with no pointer set.
+	Touches []pathguard.Touch
 }
 
 // NotStarted is the reason that a command did not start.

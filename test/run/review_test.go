@@ -1,0 +1,61 @@
+package run_test
+
+import (
+	"strings"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+func TestChangesListsWhatTheRunWroteAndNothingElse(t *testing.T) {
+	harness.Each(t, func(t *testing.T, m *harness.Machine) {
+		got := m.Must(`
+			echo all: > Makefile; echo x | tee old.txt kept.txt tool moved.txt > /dev/null; mkdir stash; echo x > stash/ci.yml
+			supervisor run -- bash -c '
+				echo more >> Makefile; sed -i s/plain/other/ notes.txt; rm old.txt; chmod +x tool; cat kept.txt; mv moved.txt "$(printf "odd\nname")"
+				echo x > scratch; rm scratch; echo x > /tmp/private; echo x > .env; mkdir .github; mv stash .github/workflows
+				ln -s ~/.ssh/key key; ln -s notes.txt alias; git add notes.txt
+				mkdir -p node_modules/a; cd node_modules/a; for i in {1..3000}; do : > $i; done' > /dev/null 2>&1
+			echo by the host > later.txt
+			supervisor log --changes | tail -n +2 | sed 's/  (.*//' | tr -s ' '`)
+		want := `! new .github/workflows/ci.yml
+! changed Makefile
+! new key
+! 3000 files node_modules/
+! changed tool
+ 2 files .git/
+ new alias
+ removed moved.txt
+ changed notes.txt
+ new 'odd\nname'
+ removed old.txt
+ removed stash`
+		if got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+		if got := m.Must(`supervisor run -- cat notes.txt > /dev/null; supervisor log --changes`); !strings.HasPrefix(got, "nothing") {
+			t.Errorf("a run that only read: %s", got)
+		}
+		if got := m.Shell(`rm -r ~/.local/state/supervisor/changes; supervisor log --changes --session all`); got.Status != 1 || !strings.Contains(got.Output, "no longer kept") {
+			t.Errorf("a lost list: %+v", got)
+		}
+	})
+}
+
+func TestASuggestedPolicyLetsTheWorkThroughAndNoSecret(t *testing.T) {
+	harness.Each(t, func(t *testing.T, m *harness.Machine) {
+		got := m.Must(`
+			mkdir ../lib ../out; echo header > ../lib/a.h
+			work='cat $0/lib/a.h && echo built > $0/out/result && cat .env'
+			supervisor run -- bash -c "${work//&&/;}; cat ~/.ssh/key; echo x > .git/hooks/pre-push" $TOP > /dev/null 2>&1 && exit 1
+			supervisor log --suggest > ../policy.toml
+			supervisor log --summary
+			supervisor run --policy ../policy.toml -- bash -c "$work && ! cat ~/.ssh/key $TOP/elsewhere/private.txt" $TOP
+			cat ../out/result ../policy.toml`)
+		for _, want := range []string{"header\n", "built\n", "TOKEN=", "hooks/pre-push: it is a git hook", "| ` read ` | ` .env ` | ` secret-file ` | 1 |"} {
+			if !strings.Contains(got, want) || strings.Contains(got, m.Secret) {
+				t.Fatalf("no %q in\n%s", want, got)
+			}
+		}
+	})
+}
