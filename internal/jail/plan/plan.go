@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"supervisor/internal/limits"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/sys"
@@ -68,6 +69,7 @@ type Jail struct {
 	LandlockABI int
 	// Borrows lets parts of the host be mounted into the jail while it runs.
 	Borrows bool
+	Limits  limits.Limits
 }
 
 // FloorAreas returns the areas that Landlock must allow. Its rules cannot be widened
@@ -116,7 +118,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Backend, p.Workdir, p.Home = workspace.Backend, workspace.Dir(), s.home
 	p.Rules = withNameRules(p.Rules, pol)
 	p.Calls, p.Rules.Tools, p.sealed = s.calls, s.tools, s.sealed
-	p.SSHAgent = s.sshAgent
+	p.SSHAgent, p.Limits = s.sshAgent, pol.Limits
 	p.Rules.AsRoot = host.UID == 0
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)
