@@ -416,6 +416,18 @@ var parsedDefault = Policy{
 	TokenTables: List{
 		{"env", "policies/groups/credentials.toml:35", true},
 	},
+	TokenNames: List{
+		{"*token", "policies/groups/secrets.toml:30", true},
+		{"*secret", "policies/groups/secrets.toml:30", true},
+		{"*password", "policies/groups/secrets.toml:30", true},
+		{"*passphrase", "policies/groups/secrets.toml:30", true},
+		{"*key", "policies/groups/secrets.toml:30", true},
+		{"*_pat", "policies/groups/secrets.toml:30", true},
+		{"*auth", "policies/groups/secrets.toml:30", true},
+		{"*authorization", "policies/groups/secrets.toml:30", true},
+		{"*credentials", "policies/groups/secrets.toml:30", true},
+		{"cookie", "policies/groups/secrets.toml:30", true},
+	},
 	GitNamedFiles: List{
 		{"core.excludesfile", "policies/groups/git.toml:12", true},
 		{"core.attributesfile", "policies/groups/git.toml:12", true},

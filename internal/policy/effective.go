@@ -29,6 +29,9 @@ func (p *Policy) Effective() []Setting {
 		}
 		all[i] = Setting{Key: spell(s.Key, s.Name), Origin: s.Origin, Values: values}
 	}
+	for i := range p.Servers {
+		all = append(all, p.Servers[i].settings(func(string) string { return withheld })...)
+	}
 	return all
 }
 

@@ -37,6 +37,8 @@ type key struct {
 	tightest string
 	// permits marks a key that decides about tool calls and opens no wall, so that a trusted project may set it.
 	permits bool
+	// serversToo marks a key that describes the machine, and so holds in the jails of MCP servers as those that tighten do.
+	serversToo bool
 }
 
 // shape is the TOML type of a key.

@@ -95,6 +95,9 @@ func Load(from Sources) (*Policy, error) {
 	if err := l.fillSecrets(); err != nil {
 		return nil, err
 	}
+	if err := l.checkServers(); err != nil {
+		return nil, err
+	}
 	return l.policy, nil
 }
 
@@ -122,6 +125,8 @@ type loader struct {
 	ignoredSources map[string]string
 	// personsSettings has the keys that choose the agent, as they are without the projects.
 	personsSettings settings
+	// personsServers are those that no project declared.
+	personsServers []*Server
 	// vibesAgentOrigin is the last default_agent in a file of Vibe's.
 	vibesAgentOrigin string
 	// agentAwaitsApproval says that a folder or file of agents was left out for want of it.
@@ -279,7 +284,7 @@ func (l *loader) file(file source, name string, data []byte) error {
 	if more := len(parsed.warnings) - shown; more > 0 {
 		l.warn("%s: %d more warnings follow once those are mended", file.path, more)
 	}
-	if err := l.add(file, l.admit(file, l.admitSources(file, name, parsed.clauses))); err != nil {
+	if err := l.add(file, l.admit(file, l.admitServers(file, name, l.admitSources(file, name, parsed.clauses)))); err != nil {
 		return err
 	}
 	if name != "" {

@@ -64,6 +64,8 @@ func (l *loader) add(file source, clauses []clause) error {
 	for _, c := range clauses {
 		switch {
 		case c.key.name == extendsKey:
+		case c.server != nil:
+			l.addServer(c.server)
 		case c.key.list != nil:
 			list := c.key.list(l.policy)
 			*list = append(*list, c.values...)

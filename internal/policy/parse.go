@@ -26,6 +26,8 @@ type clause struct {
 	name   string
 	origin string
 	values List
+	// server is set in the clause of one of [[mcp_servers]].
+	server *Server
 }
 
 // parser turns a file's tree into clauses. It keeps the first error, and what it reads after that is discarded.
@@ -79,6 +81,8 @@ func (p *parser) table(prefix string, table *node) {
 			p.grants(n)
 		case name == "secrets" && !p.isVibes:
 			p.secrets(n)
+		case name == serversTable && !p.isVibes:
+			p.servers(n)
 		case !p.hasKeysIn(name):
 			p.unknown(name, n, p.keyNames())
 		case p.isTable(name, n):
@@ -122,7 +126,7 @@ func (p *parser) hasKeysIn(table string) bool {
 }
 
 func (p *parser) keyNames() []string {
-	names := []string{"tools", "models", "providers", "grants"}
+	names := []string{"tools", "models", "providers", "grants", serversTable}
 	for k := range p.keys {
 		names = append(names, k.name)
 	}

@@ -42,7 +42,7 @@ type Policy struct {
 
 	GitTokenFiles, GitTokenKeys   List
 	LineTokenFiles, LineTokenKeys List
-	TokenTables                   List
+	TokenTables, TokenNames       List
 
 	GitNamedFiles, GitSettable, GitRemovable List
 
@@ -69,6 +69,8 @@ type Policy struct {
 
 	// Servers are the MCP servers of the user and the approved ones of projects, disabled ones too.
 	Servers []Server
+	// Server is set in the policy of one server's jail.
+	Server *Server
 
 	Calls Calls
 	// Settings are the keys that Calls is made of, sorted. They can hold secrets; Effective leaves those out.

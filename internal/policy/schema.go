@@ -12,7 +12,7 @@ import (
 var schema = [...]key{
 	{name: "read_only", list: func(p *Policy) *List { return &p.ReadOnly }, tightens: true, shape: aSwitch, only: "true"},
 
-	{name: "paths.system", list: func(p *Policy) *List { return &p.System }, check: hostPath},
+	{name: "paths.system", list: func(p *Policy) *List { return &p.System }, check: hostPath, serversToo: true},
 	{name: "paths.readable", list: func(p *Policy) *List { return &p.Readable }, check: hostPath},
 	{name: "paths.writable", list: func(p *Policy) *List { return &p.Writable }, check: hostPath},
 	{name: "paths.private", list: func(p *Policy) *List { return &p.Private }, check: hostPath},
@@ -37,7 +37,8 @@ var schema = [...]key{
 	{name: "tokens.git_keys", list: func(p *Policy) *List { return &p.GitTokenKeys }, check: word, tightens: true},
 	{name: "tokens.line_files", list: func(p *Policy) *List { return &p.LineTokenFiles }, check: namePattern},
 	{name: "tokens.line_keys", list: func(p *Policy) *List { return &p.LineTokenKeys }, check: word, tightens: true},
-	{name: "tokens.prefixes", list: func(p *Policy) *List { return &p.TokenPrefixes }, check: word},
+	{name: "tokens.prefixes", list: func(p *Policy) *List { return &p.TokenPrefixes }, check: word, serversToo: true},
+	{name: "tokens.names", list: func(p *Policy) *List { return &p.TokenNames }, check: keyPattern, tightens: true},
 	{name: "tokens.tables", list: func(p *Policy) *List { return &p.TokenTables }, check: word, tightens: true},
 
 	{name: "git.named_files", list: func(p *Policy) *List { return &p.GitNamedFiles }, check: word},
@@ -62,7 +63,7 @@ var schema = [...]key{
 	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment},
 	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
 	{name: "env.reserved", list: func(p *Policy) *List { return &p.ReservedEnv }, check: variablePattern, tightens: true},
-	{name: keyCommandEnv, list: func(p *Policy) *List { return &p.SecretCommandEnv }, check: variablePattern},
+	{name: keyCommandEnv, list: func(p *Policy) *List { return &p.SecretCommandEnv }, check: variablePattern, serversToo: true},
 
 	{name: keySecretsUse, list: func(p *Policy) *List { return &p.UsedSecrets }, check: secretUse},
 

@@ -13,6 +13,10 @@ import (
 // Secret is one that the jail is to get.
 type Secret struct {
 	Name string
+	// Variable is what the jail calls it, if that is not Name.
+	Variable string
+	// Optional lets the jail start without it if its source has no such entry.
+	Optional bool
 	// Hosts are where it works. With none, the jail gets the value itself.
 	Hosts  []hostrule.Rule
 	Source SecretSource
@@ -89,16 +93,21 @@ func (l *loader) fillSecrets() error {
 	return nil
 }
 
+// checkSource keeps the keyring from standing in for a source that was ignored.
+func (l *loader) checkSource(use Secret) error {
+	if ignored := l.ignoredSources[use.Name]; ignored != "" && use.Source.Origin == "" {
+		return fmt.Errorf("the source of the secret %s (%s) %s", use.Name, ignored, sourceIgnored)
+	}
+	return nil
+}
+
 func (l *loader) useSecret(use Secret) error {
 	p := l.policy
 	i := slices.IndexFunc(p.Secrets, func(s Secret) bool { return s.Name == use.Name })
 	if i < 0 {
 		use.Source = p.SourceOf(use.Name)
-		if ignored := l.ignoredSources[use.Name]; ignored != "" && use.Source.Origin == "" {
-			return fmt.Errorf("the source of the secret %s (%s) %s", use.Name, ignored, sourceIgnored)
-		}
 		p.Secrets = append(p.Secrets, use)
-		return nil
+		return l.checkSource(use)
 	}
 	known := &p.Secrets[i]
 	if (len(known.Hosts) == 0) != (len(use.Hosts) == 0) {

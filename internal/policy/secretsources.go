@@ -65,7 +65,7 @@ func (p *Policy) IsSourceVariable(name string) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Token.Source.Kind == FromEnv && s.Token.Source.Where == name })
 }
 
 func variableName(value string) error {

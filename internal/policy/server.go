@@ -22,11 +22,17 @@ const (
 	DefaultCallTimeout  = 60 * time.Second
 )
 
+// What stands for the working directory in a server's command and variables, and for the token in a header.
+const (
+	WorkspaceMark = "{workspace}"
+	TokenMark     = "{token}"
+)
+
 // Server is one MCP server. It has a Command and runs in a jail of its own, or it has a URL.
 type Server struct {
 	// Name is the prefix of its tools. Origin is the file and line, or the plugin, that declares it.
 	Name, Origin string
-	// Identity names its caches, which no server with another identity shares. Without one it keeps none.
+	// Identity names its caches, which no server with another identity shares. If it is empty, it is Origin and Name.
 	Identity string
 
 	Prompt        string
@@ -37,15 +43,15 @@ type Server struct {
 	// A timeout of zero is the default.
 	StartTimeout, CallTimeout time.Duration
 
-	// Command is the program and its arguments.
+	// Command is the program and its arguments. There and in Env, WorkspaceMark stands for the working directory.
 	Command []string
-	// Cwd is absolute, or starts at the working directory. Without it the server starts
-	// in the working directory if it has the workspace, and otherwise in its home.
+	// Cwd is absolute, or starts at the working directory. Without it the server starts in its
+	// home, even if it has the workspace: npx and its kind run what they find where they start.
 	Cwd string
 	// Env holds NAME=VALUE. A value may be a token, so none is ever shown.
 	Env     []string
 	Secrets []ServerSecret
-	// Workspace is its access to the roots, and Git that to their git folders, which is at most Workspace.
+	// Workspace is its access to the roots, and Git limits that to the git folders in all that it gets.
 	Workspace, Git Access
 	// Readable and Writable are written as in [paths], and the hidden paths stay hidden.
 	Readable, Writable []string
@@ -60,7 +66,7 @@ type Server struct {
 	URL string
 	// Headers holds "Name: value". No value is ever shown.
 	Headers []string
-	// Token is sent in TokenHeader, in place of the {token} of TokenFormat. It has no name if there is none.
+	// Token is sent in TokenHeader, in place of the TokenMark of TokenFormat. It has no name if there is none.
 	Token                    ServerSecret
 	TokenHeader, TokenFormat string
 }

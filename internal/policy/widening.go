@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,6 +81,10 @@ func (l *loader) split(have standing, clauses []clause) (within, beyond []clause
 func lines(clauses []clause) []string {
 	var out []string
 	for _, c := range clauses {
+		if c.server != nil {
+			out = append(out, c.server.lines()...)
+			continue
+		}
 		name := c.name
 		if strings.ContainsFunc(name, func(r rune) bool { return r != '-' && !isVariableName(string(r)) }) {
 			name = strconv.Quote(name)
@@ -95,7 +97,7 @@ func lines(clauses []clause) []string {
 			value := entry.Value
 			// A header may hold a key, and these lines are shown and stored.
 			if header, content, _ := strings.Cut(value, ": "); c.key.name == keyHeaders {
-				value = fmt.Sprintf("%s: sha256 %x", header, sha256.Sum256([]byte(content)))
+				value = header + ": " + digest(content)
 			}
 			if c.key.shape == aList || c.key.shape == aText {
 				value = strconv.Quote(value)
