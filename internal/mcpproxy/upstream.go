@@ -16,6 +16,9 @@ type Upstream struct {
 	Name string
 	// Origin is the file and line, or the plugin, that declares it.
 	Origin string
+	// Identity is equal for two declarations that a person approved as one, wherever they stand in their file.
+	// The pins of its tools are stored under it, so a new one starts with none.
+	Identity string
 	// Prompt is added to the instructions for the model.
 	Prompt string
 	// DisabledTools have no prefix.
