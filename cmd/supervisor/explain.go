@@ -29,7 +29,7 @@ func explain(args []string) int {
 	if e.Kind == "read" {
 		op = pathguard.Read
 	}
-	explanation, err := explainPath(&e.Options, op, e.Target)
+	explanation, err := explainPath(e, op, e.Target)
 	if err != nil {
 		return cli.Fail(err)
 	}
@@ -45,8 +45,8 @@ func explainAll(e *cli.Explain) error {
 }
 
 // explainPath asks the guard that a command would have in a jail with these options.
-func explainPath(options *cli.Options, op pathguard.Op, target string) (cli.Explanation, error) {
-	setting, err := options.Find()
+func explainPath(e *cli.Explain, op pathguard.Op, target string) (cli.Explanation, error) {
+	setting, err := e.Find()
 	if err != nil {
 		return cli.Explanation{}, err
 	}
@@ -63,7 +63,7 @@ func explainPath(options *cli.Options, op pathguard.Op, target string) (cli.Expl
 	if rest, ok := strings.CutPrefix(target, "~/"); ok {
 		target = p.Home + "/" + rest
 	}
-	target = pathguard.AbsoluteFrom(p.Workdir, target)
+	target = pathguard.AbsoluteFrom(setting.Workspace.Dir(), target)
 	resolved, v, err := guard.Explain(op, target)
 	if err != nil {
 		return cli.Explanation{}, fmt.Errorf("%s: %w", target, err)

@@ -30,7 +30,7 @@ func explainHost(e *cli.Explain) int {
 	var refusal *pathguard.Refusal
 	if refusal, out.Origin = network.Judge(network.WithGrants(network.Rules(pol), pol.Calls.Grants), &network.Permit{Target: target}); refusal != nil {
 		out.Verdict, out.Rule, out.Origin = "deny", string(refusal.Rule), refusal.Origin
-		out.Reason, out.Remedy = refusals.Reason(refusal.Rule), refusals.Advisor{}.Remedy(refusal)
+		out.Reason, out.Remedy = refusals.Reason(refusal.Rule), refusals.Advisor{Server: pol.Server}.Remedy(refusal)
 		return out.Report(e.AsJSON)
 	}
 	for _, secret := range pol.Secrets {

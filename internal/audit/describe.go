@@ -42,6 +42,9 @@ func (f *fields) detail() (detail string, known bool) {
 		if f.Expected {
 			why += ", expected"
 		}
+		if f.Server != "" {
+			why += ", in the server " + words(f.Server)
+		}
 		return fmt.Sprintf("#%d %s %s (%s)", f.ID, f.Op, words(f.Path), why), true
 	case kindGrant:
 		return fmt.Sprintf("%s %s by %s", f.Grant, words(f.Target), f.By), true

@@ -23,7 +23,7 @@ type fields struct {
 
 	ID, Count, Kept                  uint64
 	Command, Backend, Tool, Op, Rule escaped
-	Grant, By, Outcome               escaped
+	Grant, By, Outcome, Server       escaped
 	Workdir, Target, Path, Origin    escaped
 	Roots, Policy                    []escaped
 	PID, UID, Landlock, Status       int64

@@ -83,11 +83,17 @@ type Refusal struct {
 	ID                     uint64
 	Op, Path, Rule, Origin string
 	Expected               bool
+	// Server names the MCP server that met it, if one did.
+	Server string
 }
 
 func (r Refusal) encode(m members) members {
-	return m.name("kind", kindRefusal).count("id", r.ID).name("op", r.Op).long("path", r.Path).
+	m = m.name("kind", kindRefusal).count("id", r.ID).name("op", r.Op).long("path", r.Path).
 		name("rule", r.Rule).long("origin", r.Origin).flag("expected", r.Expected)
+	if r.Server != "" {
+		m = m.long("server", r.Server)
+	}
+	return m
 }
 
 // Grant is a wall that was opened, and by whom or what.

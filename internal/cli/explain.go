@@ -33,26 +33,49 @@ type Explain struct {
 	Options      Options
 	AsJSON       bool
 	Kind, Target string
+	// Server names the MCP server whose jail is meant, if it is not the shell's.
+	Server string
 }
 
 // ParseExplain reads that command line.
 func ParseExplain(args []string) (*Explain, error) {
 	e := new(Explain)
-	flags := append(e.Options.Flags(), JSONFlag(&e.AsJSON))
+	flags := append(e.Options.Flags(), JSONFlag(&e.AsJSON),
+		Flag{Name: "--server", Placeholder: "NAME", Value: &e.Server, Help: "answer for the jail of this MCP server"})
 	operands, err := Command{Name: "explain", Usage: "[flags] [read PATH | write PATH | command TEXT | host HOST[:PORT]]", Flags: flags}.Parse(args)
 	switch {
 	case err != nil || len(operands) == 0:
 		return e, err
 	case len(operands) != 2 || !slices.Contains([]string{"read", "write", "command", "host"}, operands[0]) || operands[1] == "":
 		return nil, errors.New(`expected "read PATH", "write PATH", "host HOST[:PORT]" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
+	case operands[0] == "command" && e.Server != "":
+		return nil, errors.New("no rule judges the commands of a server; leave out --server, or ask about a path or a host")
 	}
 	e.Kind, e.Target = operands[0], operands[1]
 	return e, nil
 }
 
+// Find returns the setting of the jail that is meant.
+func (e *Explain) Find() (*Setting, error) {
+	setting, err := e.Options.Find()
+	if err != nil || e.Server == "" {
+		return setting, err
+	}
+	if _, err := setting.Plan(); err != nil { // its warnings say why a server is missing
+		return nil, err
+	}
+	server, err := setting.policy.FindServer(e.Server)
+	if err != nil {
+		return nil, fmt.Errorf("--server: %w", err)
+	} else if server.URL != "" {
+		return nil, fmt.Errorf("--server: %s is a remote server, and has no jail", server.Name)
+	}
+	return setting.ForServer(*server)
+}
+
 // Policy returns the policy of a start with these flags. What would stop that start fails here too.
 func (e *Explain) Policy() (*policy.Policy, error) {
-	setting, err := e.Options.Find()
+	setting, err := e.Find()
 	if err == nil {
 		_, err = setting.Plan()
 	}

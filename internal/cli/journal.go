@@ -26,6 +26,7 @@ type Journal struct {
 	Redactor *redact.Redactor
 
 	command string
+	server  string // the MCP server whose jail it is, if any
 	uid     int
 	log     *audit.Log
 	opened  time.Time
@@ -39,8 +40,13 @@ func (s *Setting) OpenJournal(command string, p *plan.Plan, used []secrets.Secre
 	j.log, err = audit.Open(s.Host.OwnPath(audit.Folder))
 	j.check(err)
 	j.Start(p)
+	if server := p.Server(); server != nil {
+		j.server = server.Name
+	}
 	for _, folder := range s.Workspace.Roots()[1:] {
-		j.grant("add-dir", folder, "flag")
+		if j.server == "" || p.Server().Workspace != policy.NoAccess {
+			j.grant("add-dir", folder, "flag")
+		}
 	}
 	for _, secret := range used {
 		if j.Secrets = append(j.Secrets, secret.Value.Reveal()); secret.Placeholder == "" {
@@ -73,7 +79,7 @@ func (j *Journal) grant(kind, target, by string) {
 }
 
 func (j *Journal) refusal(r audit.Refusal) {
-	r.Path = j.Redactor.String(r.Path)
+	r.Path, r.Server = j.Redactor.String(r.Path), j.server
 	j.check(j.log.Refusal(r))
 }
 

@@ -33,6 +33,10 @@ func (s *Setting) FetchSecrets() ([]secrets.Secret, error) {
 		return nil, err
 	}
 	secrets.Shield()
+	return s.fetch(pol)
+}
+
+func (s *Setting) fetch(pol *policy.Policy) ([]secrets.Secret, error) {
 	host := source.Host{
 		Env: s.Host.Env, Home: s.Host.OwnPath("."), Helper: KeyringHelper(),
 		Interactive: s.options.Interactive, Reach: s.Workspace.Reach(s.Host, pol),

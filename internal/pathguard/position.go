@@ -123,10 +123,21 @@ func (r *Rules) step(at *position, name, folded string) {
 		at.area, at.own = cmp.Or(here.lent, here.own), cmp.Or(here.own, at.own)
 		at.packages = notPackage // a workspace inside node_modules still has secrets
 	}
-	if at.anchors = at.anchors.child(folded); at.anchors == nil {
-		return
+	if at.anchors = at.anchors.child(folded); at.anchors != nil {
+		at.take(&at.anchors.value)
 	}
-	here := &at.anchors.value
+	if mark := r.spec.GitFolders; mark != nil && (at.git.part == gitDot || at.git.part == gitRepo) && (at.area.Zone == Root || at.area.Zone == ReadOnly) {
+		if at.protect = mark; mark.Mark == Hidden {
+			at.hidden = mark
+		}
+	}
+}
+
+// take applies the anchors at the position's own path.
+func (at *position) take(here *marks) {
+	if here[Unhidden] != nil {
+		at.hidden = nil
+	}
 	if here[Hidden] != nil {
 		at.hidden = here[Hidden]
 	}

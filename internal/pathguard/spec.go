@@ -54,6 +54,8 @@ const (
 	WorkTree
 	// Unprotected ends the protection of the folders above it.
 	Unprotected
+	// Unhidden ends the hiding of the folders above it.
+	Unhidden
 	// Pinned keeps the folders above from being renamed, so that no other file can take a granted name.
 	Pinned
 	markCount
@@ -84,6 +86,8 @@ type Spec struct {
 	Anchors []Anchor
 	// Tops are the folders whose own secret files are also guarded by inode.
 	Tops []string
+	// GitFolders, if set, marks every .git and *.git in the roots and readable folders as Hidden or Protected. It has no path.
+	GitFolders *Anchor
 
 	SecretNames, Templates, PackageFolders, ExpectedNames, ProbedNames []Pattern
 

@@ -8,6 +8,7 @@ import (
 
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
 	"supervisor/internal/sys"
 	"supervisor/internal/text"
 )
@@ -50,11 +51,13 @@ type Advisor struct {
 	Home  string
 	// ReadOnly says that the policy lets no folder be written, so --add-dir would not help a write.
 	ReadOnly bool
+	// Server is set for an MCP server's jail, which no flag widens.
+	Server *policy.Server
 }
 
 // NewAdvisor returns the advisor for a planned jail.
 func NewAdvisor(p *plan.Plan) Advisor {
-	return Advisor{Rules: pathguard.NewRules(p.Rules), Home: p.Home, ReadOnly: p.ReadOnly}
+	return Advisor{Rules: pathguard.NewRules(p.Rules), Home: p.Home, ReadOnly: p.ReadOnly, Server: p.Server()}
 }
 
 // IsReal reports whether a wall is the cause, and not a path that the host lacks too.
@@ -69,6 +72,9 @@ func (a Advisor) IsReal(r *pathguard.Refusal) bool {
 
 // Remedy returns the smallest step that would let the operation through.
 func (a Advisor) Remedy(r *pathguard.Refusal) string {
+	if remedy := a.serverRemedy(r); remedy != "" {
+		return remedy
+	}
 	switch {
 	case r.Rule == pathguard.RuleHost || r.Rule == pathguard.RuleAddress:
 		return "pass --allow-host " + text.ShellWord(r.Path)

@@ -111,6 +111,9 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	if err := s.run(); err != nil {
 		return nil, err
 	}
+	if err := s.narrow(workspace); err != nil {
+		return nil, err
+	}
 	p := &Plan{Policy: pol.Layers, ReadOnly: len(pol.ReadOnly) > 0, Warnings: s.warnings, host: host, workspace: workspace}
 	p.roots, p.repositoryTop = s.workspace.Roots(), s.repositoryTop
 	p.policyFiles = slices.DeleteFunc(pol.Files.Values(), func(file string) bool { return !workspace.Reaches(host, file) })
@@ -122,6 +125,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Rules.AsRoot = host.UID == 0
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)
+	p.adaptToServer()
 	return p, nil
 }
 

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"supervisor/internal/secrets/kernelring"
 	"supervisor/internal/sys"
 )
+
+var errUnset = errors.New("it is not set; export it, or have the client that starts the supervisor pass it on")
 
 // Reach tells what a jail could have arranged on the host.
 type Reach interface {
@@ -41,7 +44,10 @@ func (h *Host) Fetch(pol *policy.Policy) ([]secrets.Secret, error) {
 	defer keyring.close()
 	for _, wanted := range pol.Secrets {
 		data, err := h.read(wanted, pol, keyring)
-		secret := secrets.Secret{Name: wanted.Name, Hosts: wanted.Hosts}
+		if wanted.Optional && (errors.Is(err, secrets.ErrMissing) || errors.Is(err, errUnset)) {
+			continue
+		}
+		secret := secrets.Secret{Name: cmp.Or(wanted.Variable, wanted.Name), Hosts: wanted.Hosts}
 		if err == nil {
 			secret.Value, err = accept(data, wanted)
 		}
@@ -62,7 +68,7 @@ func (h *Host) read(wanted policy.Secret, pol *policy.Policy, keyring *helper) (
 		if value, ok := lookup(h.Env, from.Where); ok {
 			return []byte(value), nil
 		}
-		return nil, errors.New("it is not set; export it, or have the client that starts the supervisor pass it on")
+		return nil, errUnset
 	case policy.FromFile:
 		return h.readFile(from.Where)
 	case policy.FromCommand:
