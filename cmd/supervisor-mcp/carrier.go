@@ -24,6 +24,8 @@ import (
 type carrier struct {
 	conn  wire.Conn[network.Report, network.Order]
 	proxy *egress.Proxy
+	// sharesHost is that of the setup.
+	sharesHost bool
 
 	mu      sync.Mutex
 	last    uint64
@@ -66,6 +68,7 @@ func carry() int {
 func (c *carrier) send(report *network.Report) { _ = c.conn.Send(report) }
 
 func (c *carrier) setUp(s *network.Setup) (*network.Authorities, error) {
+	c.sharesHost = s.SharesHost
 	trusted, err := readAuthorities(s)
 	if err != nil {
 		return nil, err
@@ -100,7 +103,11 @@ func (c *carrier) setUp(s *network.Setup) (*network.Authorities, error) {
 // serve ends the process if a listener fails, so that the supervisor says so.
 func (c *carrier) serve(route network.Route, fd int) {
 	file := os.NewFile(uintptr(fd), "listener")
-	listener, err := net.FileListener(file)
+	open := net.FileListener
+	if c.sharesHost {
+		open = openDoor
+	}
+	listener, err := open(file)
 	file.Close()
 	switch ctx := context.Background(); {
 	case err != nil:

@@ -11,6 +11,7 @@ import (
 
 	"supervisor/internal/egress"
 	"supervisor/internal/hostrule"
+	"supervisor/internal/jail/wire"
 	"supervisor/internal/network"
 	"supervisor/internal/sys"
 )
@@ -53,8 +54,12 @@ func (c *carrier) dialPublished(ctx context.Context, port uint16) (conn net.Conn
 // Invariant: it never reaches the host's loopback, since no gate is asked.
 func (c *carrier) dialJail(ctx context.Context, at netip.AddrPort) (net.Conn, error) {
 	const patience = 10 // seconds, for a server whose queue is full
-	address, family := network.Sockaddr(at)
-	descriptors, err := c.ask(ctx, &network.Report{Socket: &family})
+	address, family := sys.Sockaddr(at)
+	request := wire.Socket{Family: family}
+	if c.sharesHost {
+		request = wire.Socket{Address: at.Addr().AsSlice(), Port: at.Port(), Connects: true}
+	}
+	descriptors, err := c.ask(ctx, &network.Report{Socket: &request})
 	if err != nil {
 		return nil, err
 	} else if len(descriptors) == 0 {
@@ -63,7 +68,9 @@ func (c *carrier) dialJail(ctx context.Context, at netip.AddrPort) (net.Conn, er
 	fd := descriptors[0]
 	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
-	if !isOfAnotherNetwork(fd) {
+	if request.Connects {
+		return net.FileConn(file)
+	} else if !isOfAnotherNetwork(fd) {
 		return nil, errors.New("the jail has no network of its own")
 	}
 	_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: patience}) // then it waits longer

@@ -7,8 +7,9 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"supervisor/internal/sys"
 )
 
 // maxTurnedAway is how many clients beyond the limit are being told so at a time. Further ones are only closed.
@@ -59,16 +60,12 @@ func isShortage(err error) bool {
 	return errors.As(err, &passing) && passing.Temporary()
 }
 
-// stopPacing gives a listener's connections the one congestion control that anyone may choose. They are on loopback,
-// where the timers of a host's BBR only cost throughput, and they work as well if this fails.
 func stopPacing(listener net.Listener) {
 	tcp, ok := listener.(*net.TCPListener)
 	if !ok {
 		return
 	}
 	if raw, err := tcp.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = syscall.SetsockoptString(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno")
-		})
+		_ = raw.Control(func(fd uintptr) { sys.StopPacing(int(fd)) }) // a closed listener needs nothing
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/policy"
+	"supervisor/internal/sys"
 )
 
 type listener struct {
@@ -20,17 +21,9 @@ type listener struct {
 	Route
 }
 
-// Sockaddr returns an address as the kernel takes it, and its family.
-func Sockaddr(at netip.AddrPort) (unix.Sockaddr, int) {
-	if at.Addr().Is4() {
-		return &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}, unix.AF_INET
-	}
-	return &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())}, unix.AF_INET6
-}
-
 // listen adds a listener on a new socket. A system without IPv6 is no fault.
 func (n *Network) listen(at netip.AddrPort, route Route, socket func(family int) (int, error)) error {
-	address, family := Sockaddr(at)
+	address, family := sys.Sockaddr(at)
 	fd, err := socket(family)
 	if err == nil {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // without it, a quick restart may have to wait
@@ -49,7 +42,22 @@ func (n *Network) listen(at netip.AddrPort, route Route, socket func(family int)
 	return err
 }
 
+func (n *Network) listenInside(j *jail.Jail, at netip.AddrPort, route Route) error {
+	if !n.setup.SharesHost {
+		return n.listen(at, route, func(family int) (int, error) { return j.Socket(wire.Socket{Family: family}) })
+	}
+	door, err := j.Socket(wire.Socket{Address: at.Addr().AsSlice(), Port: at.Port()})
+	if err == nil {
+		n.listeners = append(n.listeners, listener{door, route})
+	}
+	return err
+}
+
+// publish only finds the port free if the jail shares the host's: its server then listens there itself.
 func (n *Network) publish(port uint16) error {
+	if n.setup.SharesHost {
+		defer n.closeListeners()
+	}
 	target := hostrule.Target{Host: "localhost", Port: port}
 	if allowed, _ := n.rules.Judge(target); allowed || port == plan.ProxyPort {
 		return fmt.Errorf("--publish %d: in the jail that port leads to the host; publish another", port)
@@ -65,6 +73,13 @@ func (n *Network) publish(port uint16) error {
 		}
 	}
 	return nil
+}
+
+func (n *Network) closeListeners() {
+	for _, l := range n.listeners {
+		unix.Close(l.fd)
+	}
+	n.listeners = nil
 }
 
 // forward puts each allowed port of the host's loopback at the same address in the jail. A grant can
@@ -85,8 +100,7 @@ func (n *Network) forward(j *jail.Jail, grants []policy.Grant) error {
 				continue
 			}
 			taken = append(taken, at)
-			err := n.listen(at, Route{Forward, rule.Target}, func(family int) (int, error) { return j.Socket(wire.Socket{Family: family}) })
-			if err != nil {
+			if err := n.listenInside(j, at, Route{Forward, rule.Target}); err != nil {
 				return fmt.Errorf("%s: cannot put %s in the jail: %w", rule.Origin, at, err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"supervisor/internal/hostrule"
+	"supervisor/internal/jail/wire"
 )
 
 // CarrierName is the argv[0] under which supervisor-mcp carries a jail's connections.
@@ -21,6 +22,10 @@ type Order struct {
 
 // Setup is all that the carrier knows. It reads no config and inherits no variable.
 type Setup struct {
+	// SharesHost says that the jail has no network of its own. In place of each listener there, the carrier
+	// gets a socket on which init sends it connections, and init makes those that lead into the jail.
+	SharesHost bool
+
 	Upstream string // a URL, or empty
 	NoProxy  []string
 	// SystemAuthorities are the places where this host may keep its certificates.
@@ -69,8 +74,8 @@ type Report struct {
 	Ready  *Authorities
 	Failed *string
 	Permit *Permit
-	// Socket asks for one of the jail's network, of this family.
-	Socket *int
+	// Socket asks for one of the jail's network.
+	Socket *wire.Socket
 	Seen   *Seen
 }
 

@@ -7,6 +7,7 @@ package network
 
 import (
 	"errors"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -75,7 +76,7 @@ func Prepare(c Config, p *plan.Plan) (*Network, error) {
 	n := &Network{
 		program: c.Program, rules: Rules(c.Policy), published: pol.Publish, held: map[*[]policy.Grant]bool{}, logged: map[hostrule.Target]bool{},
 		setup: Setup{
-			Upstream: c.Upstream, NoProxy: c.NoProxy,
+			Upstream: c.Upstream, NoProxy: c.NoProxy, SharesHost: p.Backend.SharesHost(),
 			Authorities: c.Authorities, InheritedAuthorities: c.InheritedAuthorities, SystemAuthorities: pol.SystemAuthorities.Values(),
 		},
 	}
@@ -104,7 +105,7 @@ func Prepare(c Config, p *plan.Plan) (*Network, error) {
 // Attach opens the way out of a jail that has been told to build, before its first command.
 func (n *Network) Attach(j *jail.Jail, hooks Hooks) error {
 	n.jail, n.hooks = j, hooks
-	proxy := j.RequestSocket(wire.Socket{Family: unix.AF_INET, Port: plan.ProxyPort})
+	proxy := j.RequestSocket(wire.Socket{Address: netip.MustParseAddr(plan.ProxyHost).AsSlice(), Port: plan.ProxyPort})
 	err := n.forward(j, hooks.Grants())
 	n.running.Go(func() {
 		fd, err := proxy()
@@ -158,7 +159,7 @@ func (n *Network) answer(c *carrier, report *Report) {
 	}
 }
 
-// awaitCarrier returns nil if the network is closed before any connection.
+// awaitCarrier returns nil if the network is closed, or the jail has ended, before any connection.
 func (n *Network) awaitCarrier() (_ *carrier, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -171,7 +172,8 @@ func (n *Network) awaitCarrier() (_ *carrier, err error) {
 		for _, err := unix.Poll(waiting, -1); errors.Is(err, unix.EINTR); {
 			_, err = unix.Poll(waiting, -1)
 		}
-		if n.mu.Lock(); !n.closed {
+		hasEnded := slices.ContainsFunc(waiting, func(p unix.PollFd) bool { return p.Revents&unix.POLLHUP != 0 })
+		if n.mu.Lock(); !n.closed && !hasEnded {
 			n.carrier, _, err = startCarrier(n.program, &n.setup)
 		}
 	}
@@ -200,7 +202,7 @@ func (n *Network) judge(p *Permit) *pathguard.Refusal {
 }
 
 func (n *Network) lendSocket(c *carrier, report *Report) {
-	fd, err := n.jail.Socket(wire.Socket{Family: *report.Socket})
+	fd, err := n.jail.Socket(*report.Socket)
 	if err != nil {
 		c.send(&Order{Reply: &Reply{report.Number, err.Error()}})
 		return
@@ -247,9 +249,7 @@ func (n *Network) stopListening() (wasClosed bool) {
 func (n *Network) Close() {
 	n.stopListening()
 	n.running.Wait()
-	for _, l := range n.listeners {
-		unix.Close(l.fd)
-	}
+	n.closeListeners()
 	if n.carrier != nil {
 		n.carrier.conn.Close()
 	}

@@ -31,6 +31,8 @@ const (
 type Overseer interface {
 	// Guard returns the guard for that call.
 	Guard() *pathguard.Guard
+	// Network returns nil unless the jail shares the host's.
+	Network() *Network
 	// Refused hears of each refusal before the caller goes on, and may take as long as a
 	// person does. If it returns a guard, the system call is made again with that. The openings
 	// are those that serve only this system call, before and after.

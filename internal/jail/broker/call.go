@@ -98,6 +98,7 @@ var handlers = [filter.OpCount]func(*call) (result, error){
 	filter.OpChdir:        (*call).chdir,
 	filter.OpBind:         (*call).bind,
 	filter.OpConnect:      (*call).connect,
+	filter.OpListen:       effect((*call).listen),
 	filter.OpSocket:       (*call).socket,
 	filter.OpSocketPair:   (*call).socketPair,
 	filter.OpSetLimit:     (*call).setLimit,

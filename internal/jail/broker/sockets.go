@@ -16,7 +16,7 @@ import (
 // address copies the socket address (B: address, C: size), and returns the path
 // in it if it names a Unix socket in the file system.
 func (c *call) address() (raw []byte, path string, err error) {
-	const maxSize, familySize = 128, 2
+	const maxSize = 128
 	size := c.int(filter.C)
 	if size < 0 || size > maxSize {
 		return nil, "", unix.EINVAL
@@ -36,6 +36,9 @@ func (c *call) address() (raw []byte, path string, err error) {
 // since a socket reports the address as it was given. A caller that swaps the
 // address in between gains a socket file in a writable place, which holds no bytes.
 func (c *call) bind() (result, error) {
+	if network := c.overseer.Network(); network != nil {
+		return result{}, network.bind(c)
+	}
 	if _, path, err := c.address(); err == nil && path != "" {
 		err := c.guard.MayBind(c.caller, pathguard.Name{Dir: unix.AT_FDCWD, Untrusted: path})
 		if _, refused := errors.AsType[*pathguard.Refusal](err); refused {
@@ -48,6 +51,9 @@ func (c *call) bind() (result, error) {
 // connect is connect(A: socket, B, C), where Landlock cannot tell the jail's
 // sockets from a host's socket that lies in the workspace.
 func (c *call) connect() (result, error) {
+	if network := c.overseer.Network(); network != nil {
+		return result{}, network.connect(c)
+	}
 	raw, path, err := c.address()
 	if err != nil {
 		return result{}, err
@@ -62,39 +68,50 @@ func (c *call) connect() (result, error) {
 	}
 	defer unix.Close(socket)
 	if path == "" {
-		_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&c.buffer)), uintptr(len(raw)))
-		return result{}, sys.Err(errno)
+		return result{}, withAddress(unix.SYS_CONNECT, socket, raw)
 	}
-	node, resolved, err := c.guard.PinSocket(c.caller, path)
-	if err != nil {
-		return result{}, err
-	}
-	defer unix.Close(node)
-	if err := c.checkListener(node, resolved); err != nil {
-		return result{}, err
-	}
-	return result{}, unix.Connect(socket, &unix.SockaddrUnix{Name: sys.FDPath(node)})
+	return result{}, c.connectToFile(socket, path, nil)
 }
 
-// checkListener admits a socket file that only the jail can have bound.
-func (c *call) checkListener(node int, path string) error {
+// withAddress is bind or connect.
+func withAddress(call uintptr, socket int, raw []byte) error {
+	_, _, errno := unix.Syscall(call, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(raw))), uintptr(len(raw)))
+	return sys.Err(errno)
+}
+
+// connectToFile admits a socket file that only the jail can have bound. No second socket
+// can ever be bound to it. shared is nil if the jail has a network of its own.
+func (c *call) connectToFile(socket int, untrusted string, shared *Network) error {
+	node, path, err := c.guard.PinSocket(c.caller, untrusted)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(node)
 	var st unix.Stat_t
 	if err := unix.Fstat(node, &st); err != nil {
 		return err
-	}
-	if c.guard.Rules().Judge(pathguard.Read, path, pathguard.Special).Zone() == pathguard.Private && st.Nlink > 0 {
-		return nil
-	}
-	if st.Mode&unix.S_IFMT != unix.S_IFSOCK {
+	} else if st.Mode&unix.S_IFMT != unix.S_IFSOCK {
 		return unix.ECONNREFUSED
 	}
-	if own, err := isBoundHere(&st); own || err != nil {
-		return err
+	isPrivate := c.guard.Rules().Judge(pathguard.Read, path, pathguard.Special).Zone() == pathguard.Private && st.Nlink > 0
+	if shared != nil || !isPrivate {
+		listening, err := unixSockets(listeningState)
+		if err != nil {
+			return err
+		}
+		if server := socketAt(node, listening); server == 0 || shared != nil && !shared.owns(server) {
+			// To the caller it is a socket that nobody listens on, which it may well be.
+			if server != 0 || !isPrivate && shared == nil {
+				c.overseer.Refused(&pathguard.Refusal{Op: pathguard.Connect, Path: path, Rule: pathguard.RuleHostSocket}, nil)
+			}
+			return unix.ECONNREFUSED
+		}
 	}
-	// To the caller it is a socket that nobody listens on, which it may well be.
-	c.overseer.Refused(&pathguard.Refusal{Op: pathguard.Connect, Path: path, Rule: pathguard.RuleHostSocket}, nil)
-	return unix.ECONNREFUSED
+	return unix.Connect(socket, &unix.SockaddrUnix{Name: sys.FDPath(node)})
 }
+
+// listen is listen(A: socket, B: backlog).
+func (c *call) listen() error { return c.overseer.Network().listen(c) }
 
 // withoutDatagrams turns a datagram socket's type into one that keeps message
 // boundaries but can send only to its connected peer.
@@ -103,8 +120,11 @@ func (c *call) withoutDatagrams() (kind int, closeOnExec bool) {
 	return unix.SOCK_SEQPACKET | unix.SOCK_CLOEXEC | flags&unix.SOCK_NONBLOCK, flags&unix.SOCK_CLOEXEC != 0
 }
 
-// socket is socket(A: AF_UNIX, B: a datagram type, C: protocol).
+// socket is socket(A: family, B: type, C: protocol). A jail with a network of its own traps only Unix datagrams.
 func (c *call) socket() (result, error) {
+	if network := c.overseer.Network(); network != nil {
+		return network.socket(c)
+	}
 	kind, closeOnExec := c.withoutDatagrams()
 	fd, err := unix.Socket(unix.AF_UNIX, kind, c.int(filter.C))
 	return result{kind: give, fd: fd, closeOnExec: closeOnExec}, err

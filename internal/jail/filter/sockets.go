@@ -8,6 +8,7 @@ const (
 	OpConnect
 	OpSocket
 	OpSocketPair
+	OpListen
 	OpCount
 )
 
@@ -24,6 +25,14 @@ var socketTraps = []Trap{
 	{Syscall: "connect", Op: OpConnect, Args: []Arg{A, B, C}, Only: BrokerSockets},
 	{Syscall: "socket", Op: OpSocket, Args: []Arg{A, B, C}, Only: BrokerSockets, When: unixDatagrams},
 	{Syscall: "socketpair", Op: OpSocketPair, Args: []Arg{A, B, C, D}, Only: BrokerSockets, When: unixDatagrams},
+
+	{Syscall: "socket", Op: OpSocket, Args: []Arg{A, B, C}, Only: SharedHost},
+	{Syscall: "socketpair", Op: OpSocketPair, Args: []Arg{A, B, C, D}, Only: SharedHost, When: [][]Condition{
+		when(Condition{0, ^uint64(0), unix.AF_UNIX}, Condition{1, socketTypeMask, unix.SOCK_DGRAM}),
+		when(Condition{0, ^uint64(0), unix.AF_UNIX}, Condition{1, socketTypeMask, unix.SOCK_RAW}),
+	}},
+	{Syscall: "listen", Op: OpListen, Args: []Arg{A, B}, Only: SharedHost},
+	{Syscall: "connect", Op: OpConnect, Args: []Arg{A, B, C}, Only: SharedHost},
 }
 
 // socketRules are the answers about sockets that the filter gives by itself.
@@ -31,5 +40,13 @@ func socketRules(variant Variant) []Rule {
 	if variant&SharedHost == 0 {
 		return nil
 	}
-	return []Rule{{"socket", nil, Fail(unix.EAFNOSUPPORT)}}
+	// TCP Fast Open connects in a send. Programs know this answer from hosts that have it off.
+	noFastOpen := Fail(unix.EOPNOTSUPP)
+	return []Rule{
+		{"socketpair", when(above(0, unix.AF_UNIX)), Fail(unix.EOPNOTSUPP)},
+		{"sendto", when(has(3, unix.MSG_FASTOPEN)), noFastOpen},
+		{"sendmsg", when(has(2, unix.MSG_FASTOPEN)), noFastOpen},
+		{"sendmmsg", when(has(3, unix.MSG_FASTOPEN)), noFastOpen},
+		{"setsockopt", when(is(1, unix.IPPROTO_TCP), is(2, unix.TCP_FASTOPEN_CONNECT)), noFastOpen},
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/filetools"
+	"supervisor/internal/jail/broker"
 	"supervisor/internal/jail/filter"
 	"supervisor/internal/jail/floor"
 	"supervisor/internal/jail/plan"
@@ -27,7 +28,8 @@ type server struct {
 	guard   *pathguard.Guard
 	tools   *filetools.Tools
 	variant filter.Variant
-	layer   int // the Landlock layer of every command
+	network *broker.Network // nil in a jail that has one of its own
+	layer   int             // the Landlock layer of every command
 	ending  sync.Once
 	sending sync.Mutex // keeps the touches in order
 
@@ -60,6 +62,7 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	}
 	if jail.Backend.SharesHost() {
 		s.variant = filter.OnHost(floor.HasScopes(jail.LandlockABI))
+		s.network = broker.NewNetwork()
 	}
 	if err := shield(); err != nil {
 		return fmt.Errorf("shield the jail's init: %w", err)

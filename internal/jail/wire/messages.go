@@ -55,9 +55,13 @@ type Revoke struct {
 // the supervisor can listen or connect there with it.
 type Socket struct {
 	Family int
-	// Path, for unix.AF_UNIX, has init bind it there and listen. Port does so on 127.0.0.1, for unix.AF_INET.
-	Path string
-	Port uint16
+	// Path has init bind it there and listen, and so does Port with Address. A jail that shares the host's
+	// network has no listener on that port: the socket then receives each connection as a descriptor.
+	Path    string
+	Address []byte
+	Port    uint16
+	// Connects, in such a jail, has init connect it to the jail's own server there instead.
+	Connects bool
 }
 
 // Answer is the supervisor's word on a refusal that was held.
