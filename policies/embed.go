@@ -4,7 +4,8 @@ package policies
 
 import "embed"
 
-// Files holds one NAME.toml per preset, the groups that presets extend, and the built-in agents.
+// Files holds one NAME.toml per preset, the groups that presets extend, the built-in agents,
+// and the recipes of "supervisor setup".
 //
-//go:embed *.toml groups/*.toml agents/*.toml
+//go:embed *.toml groups/*.toml agents/*.toml setup/*.toml
 var Files embed.FS

@@ -28,6 +28,7 @@ func commands() []command {
 	return []command{
 		{"run", "run one command in a jail", run},
 		{"serve", "serve a jailed shell and file tools over MCP", serve},
+		{"setup", "make a coding agent use the jail in place of its own tools", setUpAgent},
 		{"explain", "show the verdict for a path or a command, or the whole policy", explain},
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
 		{"secret", "store, list or remove secrets in the keyring", manageSecrets},

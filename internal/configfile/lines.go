@@ -22,6 +22,9 @@ func (d *Document) addLines(parent, child *Node) error {
 	case parent.Kind == List:
 		return d.apply(d.section("[["+DottedKey(whole...)+"]]", child.Children...))
 	case takesHeader && child.Kind == Table:
+		for len(child.Children) == 1 && child.Children[0].Kind == Table {
+			whole, child = append(whole, child.Key), child.Children[0]
+		}
 		return d.apply(d.section("["+DottedKey(append(whole, child.Key)...)+"]", child.Children...))
 	case takesHeader && child.Kind == List && len(child.Children) == 1 && child.Children[0].Kind == Table:
 		return d.apply(d.section("[["+DottedKey(append(whole, child.Key)...)+"]]", child.Children[0].Children...))

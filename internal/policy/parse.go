@@ -186,6 +186,7 @@ func (p *parser) set(k *key, name string, n *node) {
 	for _, item := range items {
 		value, err := p.value(k, name, item.text)
 		switch {
+		case p.isForVibeAlone(k, item.text):
 		case err == nil && (k.only == "" || k.only == value):
 			c.values = append(c.values, Entry{Value: value, Origin: p.origin(item), Preset: p.standing == shipped})
 			if k.name == keyDisabledTools {

@@ -27,6 +27,11 @@ const lockPatience = 10 * time.Second
 // Updates of one file take turns, and a reader sees the old bytes or the new. A link stays
 // a link, and the file keeps its mode and owner. A new file or folder is its owner's alone.
 func Update(path string, change func(old []byte) ([]byte, error)) error {
+	return UpdateUpTo(MaxSize, path, change)
+}
+
+// UpdateUpTo is Update with another bound, of whole MiB.
+func UpdateUpTo(maxSize int, path string, change func(old []byte) ([]byte, error)) error {
 	failed := func(err error) error { return fmt.Errorf("cannot update %s: %w", path, err) }
 	target, err := resolve(path)
 	if err != nil {
@@ -38,7 +43,7 @@ func Update(path string, change func(old []byte) ([]byte, error)) error {
 	}
 	defer folder.Close()
 
-	old, err := sys.ReadFile(unix.AT_FDCWD, target, 0, MaxSize)
+	old, err := sys.ReadFile(unix.AT_FDCWD, target, 0, maxSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return failed(err)
 	}
@@ -46,8 +51,8 @@ func Update(path string, change func(old []byte) ([]byte, error)) error {
 	switch {
 	case err != nil || bytes.Equal(changed, old):
 		return err
-	case len(changed) > MaxSize:
-		return failed(errors.New("it would grow past 1 MiB; remove entries that you no longer need"))
+	case len(changed) > maxSize:
+		return failed(fmt.Errorf("it would grow past %d MiB; remove entries that you no longer need", maxSize>>20))
 	}
 	if err := replace(target, changed); err != nil {
 		return failed(err)

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/cli"
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/permit"
+	"supervisor/internal/policy"
+	"supervisor/internal/setup"
+	"supervisor/internal/text"
+	"supervisor/internal/trust"
+)
+
+type setupCommand struct {
+	recipe           *setup.Recipe
+	flags            []string
+	yes, print, undo bool
+}
+
+func parseSetup(args []string) (c setupCommand, err error) {
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, c.flags = args[:i], args[i+1:]
+	}
+	operands, err := cli.Command{Name: "setup", Usage: strings.Join(setup.Agents(), "|") + " [flags] [-- FLAGS OF SERVE]", Flags: []cli.Flag{
+		{Name: "--yes", Switch: &c.yes, Help: "make the change without asking"},
+		{Name: "--print", Switch: &c.print, Help: "only show the change"},
+		{Name: "--undo", Switch: &c.undo, Help: "restore what the setup changed, and keep your later edits"},
+	}}.Parse(args)
+	switch {
+	case err != nil:
+		return c, err
+	case len(operands) != 1:
+		return c, errors.New("setup takes one agent: " + strings.Join(setup.Agents(), ", "))
+	case c.undo && c.flags != nil:
+		return c, errors.New("--undo takes no flags of serve; leave them out")
+	}
+	// The agent would only say that its server has failed.
+	if _, _, err = parse(c.flags); err == nil {
+		c.recipe, err = setup.Find(operands[0])
+	}
+	return c, err
+}
+
+func (c *setupCommand) plan() (*setup.Change, error) {
+	if c.undo {
+		return c.recipe.Undo(plan.NewHost())
+	}
+	program, err := cli.Sibling(cli.MainProgram)
+	if err != nil {
+		return nil, err
+	}
+	return c.recipe.Install(plan.NewHost(), program, c.flags)
+}
+
+func setUpAgent(args []string) error {
+	c, err := parseSetup(args)
+	if err != nil {
+		return err
+	}
+	change, err := c.plan()
+	if err != nil {
+		return err
+	}
+	show(change.Lines()...)
+	if !c.undo {
+		c.explain(change)
+	}
+	switch {
+	case change.IsEmpty() && c.undo:
+		show("There is no setup of " + c.recipe.Title + " to undo.")
+	case change.IsEmpty():
+		show(c.recipe.Title + " is set up already.")
+	case !c.print:
+		return c.apply(change)
+	}
+	return nil
+}
+
+func (c *setupCommand) apply(change *setup.Change) (err error) {
+	if !c.yes {
+		if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err != nil {
+			return errors.New("nothing was changed, since there is no terminal to ask at; add --yes")
+		}
+		if answer := trust.AtTerminal([]string{"change these files?"}, "[y/N] "); answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed")
+		}
+		// A running agent writes to its settings, and the question may have waited.
+		shown := change.Lines()
+		if change, err = c.plan(); err != nil {
+			return err
+		} else if !slices.Equal(change.Lines(), shown) {
+			return errors.New("the settings have changed meanwhile, so nothing was written; try again")
+		}
+	}
+	if err := change.Apply(); err != nil {
+		return err
+	}
+	if c.undo {
+		show("Undone. Restart " + c.recipe.Title + ".")
+	} else {
+		show(fmt.Sprintf("Done. Restart %s. To go back: supervisor setup %s --undo", c.recipe.Title, c.recipe.Name))
+	}
+	return nil
+}
+
+// explain says what the setup does not cover.
+func (c *setupCommand) explain(change *setup.Change) {
+	r := c.recipe
+	show("", "The model's commands and file tools run in the jail. These stay outside, with all your rights:",
+		"  - "+r.Title+" itself, with its key, and commands that you type into it")
+	for _, what := range r.Outside {
+		show("  - " + what)
+	}
+	show("To jail those too, use this instead: supervisor run --policy " + r.Name + " -- " + r.Name)
+	if c.flags == nil && strings.Contains(strings.Join(change.Lines(), "\n"), setup.DefaultFlags[0]) {
+		show("", "Inside the walls, commands run without a question, and can change or delete the workspace's files.",
+			"To be asked first: supervisor setup "+r.Name+" -- --agent accept-edits")
+	}
+	if r.Note != "" {
+		show("", r.Note)
+	}
+	show("")
+	if folder, err := os.Getwd(); err == nil {
+		for _, conflict := range r.Conflicts(plan.NewHost(), folder) {
+			cli.Say(conflict.String())
+		}
+	}
+	warnOfNoShell()
+}
+
+// warnOfNoShell covers a user who has switched off Vibe's bash by its name, which is also that of ours.
+func warnOfNoShell() {
+	host := plan.NewHost()
+	pol, err := policy.Load(policy.Sources{Home: host.OwnPath("."), UserConfig: host.OwnPath(policy.UserConfigPath), VibeHome: host.VibeHome()})
+	var rules *permit.Rules
+	if err == nil {
+		rules, err = permit.New(pol)
+	}
+	if err != nil {
+		cli.Say("the server will not start until this is mended: " + err.Error())
+	} else if !rules.Offers(plan.Shell) {
+		cli.Say(`enabled_tools or disabled_tools, in Vibe's config or in yours, leaves the agent no shell at all; see "supervisor explain command ls"`)
+	}
+}
+
+func show(lines ...string) {
+	for _, line := range lines {
+		fmt.Println(text.Safe(line))
+	}
+}

@@ -1,0 +1,126 @@
+package setup
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"supervisor/internal/configfile"
+	"supervisor/internal/jail/plan"
+)
+
+// An override is a setting that the agent prefers to those of the setup.
+type override struct {
+	// Files start with "~/", or are looked for in a project's folder and in each above it.
+	Files []string
+	// In Keys a "*" stands for any name.
+	Keys []string
+	// Harmless are the values that take nothing back, at a key or all through its table.
+	Harmless []string
+	Effect   string
+}
+
+// A Conflict is a setting that undoes part of an agent's setup. It quotes no value.
+type Conflict struct {
+	Agent string `json:"agent"`
+	File  string `json:"file"`
+	// Key is empty if the file cannot be read.
+	Key    string `json:"key,omitempty"`
+	Effect string `json:"effect"`
+}
+
+func (c Conflict) String() string {
+	if c.Key == "" {
+		return c.File + " " + c.Effect
+	}
+	return fmt.Sprintf("%s: %s %s; remove it, or jail the agent whole with --policy %s", c.File, c.Key, c.Effect, c.Agent)
+}
+
+// Check returns the agents that are set up, and what undoes that when one starts in a folder.
+func Check(host *plan.Host, folder string) (agents []string, conflicts []Conflict) {
+	for _, name := range Agents() {
+		if r, err := Find(name); err == nil && exists(host.OwnPath(recordFolder+name+".json")) {
+			agents, conflicts = append(agents, name), append(conflicts, r.Conflicts(host, folder)...)
+		}
+	}
+	return agents, conflicts
+}
+
+// Conflicts returns the settings that undo the setup when the agent starts in a folder.
+func (r *Recipe) Conflicts(host *plan.Host, folder string) (conflicts []Conflict) {
+	for _, o := range r.Overrides {
+		for _, file := range r.candidates(o, host, folder) {
+			e, err := open(file)
+			var doc *configfile.Document
+			if err == nil {
+				doc, err = configfile.Parse(configfile.FormatOf(file), e.old)
+			}
+			if err != nil {
+				if unread := (Conflict{Agent: r.Name, File: file, Effect: "cannot be checked: " + err.Error()}); !slices.Contains(conflicts, unread) {
+					conflicts = append(conflicts, unread)
+				}
+				continue
+			}
+			for _, key := range o.Keys {
+				found := matches(doc.Root, key)
+				if i := slices.IndexFunc(found, func(m match) bool { return !o.isHarmless(m.node) }); i >= 0 {
+					conflicts = append(conflicts, Conflict{r.Name, file, configfile.DottedKey(found[i].path...), o.Effect})
+				}
+			}
+		}
+	}
+	return conflicts
+}
+
+func (o *override) isHarmless(n *configfile.Node) bool {
+	if n.IsScalar() {
+		return slices.Contains(o.Harmless, n.Text)
+	}
+	return !slices.ContainsFunc(n.Children, func(child *configfile.Node) bool { return !o.isHarmless(child) })
+}
+
+// candidates leaves out the files of the setup itself, which lie above every project in home.
+func (r *Recipe) candidates(o override, host *plan.Host, folder string) (files []string) {
+	var own []string
+	for _, file := range r.Files {
+		if located, err := file.locate(host); err == nil {
+			own = append(own, host.Real(path.Dir(located)))
+		}
+	}
+	home := host.Real(host.OwnPath("."))
+	for _, name := range o.Files {
+		if inHome, ok := strings.CutPrefix(name, "~/"); ok {
+			files = append(files, host.OwnPath(inHome))
+			continue
+		}
+		for above, isTop := folder, false; !isTop; above, isTop = path.Dir(above), above == "/" {
+			file := path.Join(above, name)
+			if in := host.Real(path.Dir(file)); in == home || !slices.Contains(own, in) {
+				files = append(files, file)
+			}
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return !exists(file) })
+}
+
+type match struct {
+	path []string
+	node *configfile.Node
+}
+
+func matches(root *configfile.Node, key string) []match {
+	found := []match{{node: root}}
+	for part := range strings.SplitSeq(key, ".") {
+		var next []match
+		for _, m := range found {
+			for _, child := range m.node.Children {
+				if part == "*" || part == child.Name() {
+					next = append(next, match{append(slices.Clip(m.path), child.Name()), child})
+				}
+			}
+		}
+		found = next
+	}
+	return found
+}
