@@ -10,7 +10,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
 install: build
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/supervisor bin/supervisor-mcp
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/supervisor bin/supervisor-mcp bin/supervisor-containerd
 
 generate:
 	scripts/install-tools lint

@@ -38,7 +38,7 @@ func (d *Desk) listen() error {
 	if d.config.Folder == "" {
 		return errors.New(`"supervisor approve" needs a state folder; set HOME, or XDG_STATE_HOME to a folder outside the workspace`)
 	}
-	dir, err := makeFolder(d.config.Folder)
+	dir, err := MakeFolder(d.config.Folder)
 	if err == nil {
 		if d.socket, err = listenIn(dir); err != nil {
 			unix.Close(dir)
@@ -67,13 +67,13 @@ func openFolder(name string) (int, error) {
 	return dir, nil
 }
 
-// makeFolder creates what is missing only inside this user's folders, so that root locks nobody out of their home.
-func makeFolder(name string) (int, error) {
+// MakeFolder creates what is missing only inside this user's folders, so that root locks nobody out of their home.
+func MakeFolder(name string) (int, error) {
 	dir, err := openFolder(name)
 	if !errors.Is(err, unix.ENOENT) || path.Dir(name) == name {
 		return dir, err
 	}
-	parent, err := makeFolder(path.Dir(name))
+	parent, err := MakeFolder(path.Dir(name))
 	if err != nil {
 		return -1, err
 	}

@@ -118,7 +118,7 @@ func TestRevocationReachesEveryHolderBeforeItIsConfirmed(t *testing.T) {
 
 func TestTheSocketOfAKilledSupervisorIsRemoved(t *testing.T) {
 	folder := longFolder(t)
-	dir, err := makeFolder(folder)
+	dir, err := MakeFolder(folder)
 	fd, _ := newSocket()
 	if err = errors.Join(err, unix.Bind(fd, address(dir, "1-dead.sock")), unix.Close(fd), unix.Close(dir)); err != nil {
 		t.Fatal(err)

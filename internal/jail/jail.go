@@ -96,6 +96,9 @@ func (j *Jail) listen(refused Refused) error {
 		}
 		switch {
 		case errors.Is(err, io.EOF):
+			if t, ok := j.init.(*tender); ok && t.cause() != nil {
+				return t.cause()
+			}
 			return errors.New("the jail ended unexpectedly; the system may have run out of memory")
 		case err != nil:
 			return fmt.Errorf("the jail's init sent nonsense: %w", err)

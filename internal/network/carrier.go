@@ -3,6 +3,7 @@ package network
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,7 @@ import (
 // jail can reach is started before any command, and any other only if it is untouched.
 type Program struct {
 	fd      int
+	name    string
 	changed unix.Timespec // zero for this very program, which nobody can write while it runs
 	err     error
 	// InReach says that the jail can write the file.
@@ -31,7 +33,7 @@ func PinProgram(path string) Program {
 		return Program{fd: -1, err: fmt.Errorf("cannot open %s: %w; install it beside the supervisor with \"make install\"", path, err)}
 	}
 	err = unix.Fstat(fd, &st)
-	return Program{fd: fd, changed: st.Ctim, err: err}
+	return Program{fd: fd, name: filepath.Base(path), changed: st.Ctim, err: err}
 }
 
 // PinOwnProgram holds the program of this process.
@@ -41,6 +43,15 @@ func PinOwnProgram() Program {
 	return program
 }
 
+// Path returns the path to run the program by, unless it has changed.
+func (p Program) Path() (string, error) {
+	var st unix.Stat_t
+	if p.err == nil && p.changed != (unix.Timespec{}) && (unix.Fstat(p.fd, &st) != nil || st.Ctim != p.changed) {
+		return "", errors.New(p.name + " has changed since the start; start again")
+	}
+	return sys.FDPath(p.fd), p.err
+}
+
 // carrier is the process that links the network libraries, which every start would otherwise pay for.
 type carrier struct {
 	pid  int
@@ -48,18 +59,16 @@ type carrier struct {
 }
 
 func startCarrier(program Program, setup *Setup) (*carrier, *Authorities, error) {
-	var st unix.Stat_t
-	if program.err != nil {
-		return nil, nil, program.err
-	} else if program.changed != (unix.Timespec{}) && (unix.Fstat(program.fd, &st) != nil || st.Ctim != program.changed) {
-		return nil, nil, errors.New("supervisor-mcp has changed since the start; start again")
+	path, err := program.Path()
+	if err != nil {
+		return nil, nil, err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	c := &carrier{conn: wire.Conn[Order, Report]{FD: pair[0]}}
-	c.pid, err = syscall.ForkExec(sys.FDPath(program.fd), []string{CarrierName}, &syscall.ProcAttr{
+	c.pid, err = syscall.ForkExec(path, []string{CarrierName}, &syscall.ProcAttr{
 		Dir: "/", Files: []uintptr{uintptr(pair[1]), uintptr(unix.Stderr), uintptr(unix.Stderr)}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	unix.Close(pair[1])

@@ -34,6 +34,8 @@ func entranceOf(backend string) (entrance, bool) {
 	switch backend {
 	case plan.Namespace.String():
 		return entrance{connectInNamespaces, floor.EnterFileSystem}, true
+	case plan.Container.String():
+		return containerEntrance(), true
 	case plan.Seccomp.String():
 		return entrance{connectOnHost, floor.EnterHost}, true
 	}

@@ -59,6 +59,9 @@ type File struct {
 type Jail struct {
 	Backend Backend
 
+	// Image is nil outside a container.
+	Image *Image
+
 	Mounts []Mount // a mount comes after those above it
 	Links  []Link
 	Files  []File
@@ -107,6 +110,9 @@ type Plan struct {
 
 // Compile surveys the host and lays out the jail.
 func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error) {
+	if workspace.Ground != nil {
+		return compileOnImage(host, *workspace, pol)
+	}
 	s := newSurvey(host, workspace, pol)
 	if err := s.run(); err != nil {
 		return nil, err

@@ -20,6 +20,8 @@ type Workspace struct {
 	Identity Identity
 	// Backend is the one that Compile plans for.
 	Backend Backend
+	// Ground is set once a container's image is known.
+	Ground  *Ground
 	roots   []root // the working directory first
 	history *history
 }

@@ -1,0 +1,111 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
+	"supervisor/internal/sys"
+)
+
+// The files in a door's folder.
+const (
+	programName = "program"
+	doorName    = "door"
+)
+
+// A door is how a container's process gets its descriptors, which containerd cannot pass.
+type door struct {
+	folder   string
+	listener *net.UnixListener
+}
+
+// newDoor also copies the supervisor's program, and closes it.
+//
+// Invariant: no container starts a program that a jail could write. The runtime takes a path, and
+// the original may lie in the workspace. Checked by TestAJailCannotReplaceThePrograms.
+func newDoor(folder string, program int) (*door, error) {
+	original := os.NewFile(uintptr(program), programName)
+	defer original.Close()
+	d := &door{folder: folder}
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return d, err
+	}
+	file, err := os.OpenFile(filepath.Join(folder, programName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500)
+	if err != nil {
+		return d, err
+	}
+	_, err = io.Copy(file, original)
+	// Root may run it as another user.
+	if err := errors.Join(err, file.Chmod(0o555), file.Close()); err != nil {
+		return d, err
+	}
+	dir, err := sys.Pin(unix.AT_FDCWD, folder)
+	if err != nil {
+		return d, err
+	}
+	defer unix.Close(dir)
+	// A socket's path may have only 107 bytes.
+	if d.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: sys.FDPath(dir) + "/" + doorName}); err == nil {
+		d.listener.SetUnlinkOnClose(false)
+	}
+	return d, err
+}
+
+func (d *door) remove() {
+	_ = os.RemoveAll(d.folder) // a later sweep is left
+}
+
+// welcome gives the next process that comes its socket, and returns a pidfd of it.
+func (d *door) welcome(ctx context.Context, stamps []wire.Stamp, socket int) (int, error) {
+	defer context.AfterFunc(ctx, func() { _ = d.listener.SetDeadline(time.Now()) })() // only a closed one fails
+	accepted, err := d.listener.AcceptUnix()
+	if err != nil {
+		_ = d.listener.SetDeadline(time.Time{})
+		return -1, err
+	}
+	defer accepted.Close()
+	file, err := accepted.File()
+	if err != nil {
+		return -1, err
+	}
+	defer file.Close()
+	conn := &wire.Conn[wire.Welcome, struct{}]{FD: int(file.Fd())}
+	if err := errors.Join(unix.SetNonblock(conn.FD, false), conn.Send(&wire.Welcome{Sources: stamps}, socket, unix.Stderr)); err != nil {
+		return -1, err
+	}
+	_, handles, err := conn.Receive()
+	if err != nil || len(handles) != 1 {
+		return -1, errors.New("its process ended at once")
+	}
+	return handles[0], nil
+}
+
+// pin holds the sources, so that no other file can get their numbers. It leaves out one that
+// is gone or has become a link, whose mount then fails as on every backend.
+func pin(sources []plan.Source) (kept []plan.Source, stamps []wire.Stamp, held []int, err error) {
+	for _, source := range sources {
+		if !utf8.ValidString(source.Path) {
+			return nil, nil, held, fmt.Errorf("containerd cannot mount %q, whose name is not UTF-8; rename it, or use another backend", source.Path)
+		}
+		fd, err := sys.Pin(unix.AT_FDCWD, source.Path)
+		if err != nil {
+			continue
+		}
+		var st unix.Stat_t
+		if held = append(held, fd); unix.Fstat(fd, &st) == nil {
+			kept, stamps = append(kept, source), append(stamps, wire.Stamp{Path: source.Path, Device: st.Dev, Inode: st.Ino})
+		}
+	}
+	return kept, stamps, held, nil
+}
