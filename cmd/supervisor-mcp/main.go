@@ -13,6 +13,7 @@ import (
 
 	"supervisor/internal/cli"
 	"supervisor/internal/heap"
+	"supervisor/internal/mcpproc"
 	"supervisor/internal/mcpserve"
 	"supervisor/internal/network"
 	"supervisor/internal/secrets/source"
@@ -40,6 +41,9 @@ func main() {
 		os.Exit(readKeyring(os.Args[1:]))
 	}
 	cli.KeyringHelper = func() string { return "/proc/self/exe" }
+	if len(os.Args) > 0 && os.Args[0] == mcpproc.WardenName {
+		os.Exit(mcpproc.Warden())
+	}
 	os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):])))
 }
 

@@ -20,9 +20,10 @@ import (
 
 const secretHelp = `Usage: supervisor secret COMMAND [flags]
 
-  set NAME  store a secret, from a hidden prompt or from standard input
-  list      list names and sources, and never a value
-  rm NAME   remove a secret
+  set NAME     store a secret, from a hidden prompt or from standard input
+  list         list names and sources, and never a value
+  rm NAME      remove a secret
+  reload NAME  restart the MCP servers that have a secret, as set and rm do
 
 Give one to a jail with --secret NAME[@HOST]. Each command lists its flags with --help.
 `
@@ -30,7 +31,7 @@ Give one to a jail with --secret NAME[@HOST]. Each command lists its flags with 
 func manageSecrets(args []string) error {
 	secrets.Shield()
 	if len(args) == 0 {
-		return errors.New(`secret needs one of set, list and rm; see "supervisor secret --help"`)
+		return errors.New(`secret needs one of set, list, rm and reload; see "supervisor secret --help"`)
 	}
 	switch args[0] {
 	case "-h", "--help":
@@ -42,8 +43,10 @@ func manageSecrets(args []string) error {
 		return listSecrets(args[1:])
 	case "rm":
 		return removeSecret(args[1:])
+	case "reload":
+		return reloadSecret(args[1:])
 	}
-	return errors.New("unknown command secret " + args[0] + text.Suggest(args[0], []string{"set", "list", "rm"}) + `; see "supervisor secret --help"`)
+	return errors.New("unknown command secret " + args[0] + text.Suggest(args[0], []string{"set", "list", "rm", "reload"}) + `; see "supervisor secret --help"`)
 }
 
 // A store is a keyring that we may change.
@@ -113,7 +116,7 @@ func setSecret(args []string) error {
 	if err := e.set(); err != nil {
 		return fmt.Errorf("cannot store the secret %s: %w", e.name, err)
 	}
-	if !e.isRead {
+	if restartUsersOf(e.at); !e.isRead {
 		cli.Say(fmt.Sprintf("stored; to use it, put kernel = %q under [secrets.%s] in your config", e.at.Where, e.name))
 	}
 	return nil
@@ -147,6 +150,7 @@ func removeSecret(args []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot remove the secret %s: %w", e.name, err)
 	}
+	restartUsersOf(e.at)
 	return nil
 }
 

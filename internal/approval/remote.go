@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"supervisor/internal/statefile"
 )
 
 // Desks are the running supervisors of this user, given as the folders that hold their sockets.
@@ -63,7 +64,7 @@ func (folders Desks) send(in request) (replies []reply, err error) {
 		seen     = map[string]bool{} // two folders may be one
 	)
 	for _, folder := range folders {
-		dir, failed := openFolder(folder)
+		dir, failed := statefile.OpenFolder(folder)
 		if failed != nil {
 			if !errors.Is(failed, unix.ENOENT) {
 				err = errors.Join(err, fmt.Errorf("cannot look for supervisors in %s: %w", folder, failed))

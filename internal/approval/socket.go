@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/statefile"
 	"supervisor/internal/sys"
 )
 
@@ -38,7 +38,7 @@ func (d *Desk) listen() error {
 	if d.config.Folder == "" {
 		return errors.New(`"supervisor approve" needs a state folder; set HOME, or XDG_STATE_HOME to a folder outside the workspace`)
 	}
-	dir, err := MakeFolder(d.config.Folder)
+	dir, err := statefile.MakeFolder(d.config.Folder)
 	if err == nil {
 		if d.socket, err = listenIn(dir); err != nil {
 			unix.Close(dir)
@@ -49,39 +49,6 @@ func (d *Desk) listen() error {
 	}
 	go d.socket.accept(d.respond)
 	return nil
-}
-
-var errNotOwn = errors.New("it belongs to another user")
-
-// openFolder opens a folder of this user's.
-func openFolder(name string) (int, error) {
-	dir, err := sys.Open(unix.AT_FDCWD, name, unix.O_RDONLY|unix.O_DIRECTORY, 0, 0)
-	if err != nil {
-		return -1, err
-	}
-	var st unix.Stat_t
-	if unix.Fstat(dir, &st) != nil || int(st.Uid) != os.Geteuid() {
-		unix.Close(dir)
-		return -1, errNotOwn
-	}
-	return dir, nil
-}
-
-// MakeFolder creates what is missing only inside this user's folders, so that root locks nobody out of their home.
-func MakeFolder(name string) (int, error) {
-	dir, err := openFolder(name)
-	if !errors.Is(err, unix.ENOENT) || path.Dir(name) == name {
-		return dir, err
-	}
-	parent, err := MakeFolder(path.Dir(name))
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(parent)
-	if err := unix.Mkdirat(parent, path.Base(name), 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
-		return -1, err
-	}
-	return openFolder(name)
 }
 
 // address goes through the folder's descriptor, because a socket's path may have only 107 bytes.
@@ -146,7 +113,7 @@ func dial(dir int, name string) (int, error) {
 		_ = unix.Unlinkat(dir, name, 0) // another process may have been quicker
 		err = errGone
 	case err == nil && !isOwnPeer(fd):
-		err = errNotOwn
+		err = statefile.ErrNotOwn
 	}
 	if err != nil {
 		unix.Close(fd)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/policy"
+	"supervisor/internal/statefile"
 )
 
 // longFolder does not fit in a socket's address.
@@ -118,7 +119,7 @@ func TestRevocationReachesEveryHolderBeforeItIsConfirmed(t *testing.T) {
 
 func TestTheSocketOfAKilledSupervisorIsRemoved(t *testing.T) {
 	folder := longFolder(t)
-	dir, err := MakeFolder(folder)
+	dir, err := statefile.MakeFolder(folder)
 	fd, _ := newSocket()
 	if err = errors.Join(err, unix.Bind(fd, address(dir, "1-dead.sock")), unix.Close(fd), unix.Close(dir)); err != nil {
 		t.Fatal(err)

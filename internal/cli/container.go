@@ -13,12 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"supervisor/internal/approval"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/network"
 	"supervisor/internal/policy"
+	"supervisor/internal/statefile"
 )
 
 const (
@@ -100,7 +100,7 @@ func findContainerd(host *plan.Host, isInReach func(string) bool) (jail.Containe
 // findDoorFolder falls back on /tmp for a user who has no home.
 func findDoorFolder(host *plan.Host, reach plan.Reach) (string, error) {
 	if folder := host.OwnPath(doorFolder); folder != "" && !reach.Covers(folder) {
-		if fd, err := approval.MakeFolder(folder); err == nil {
+		if fd, err := statefile.MakeFolder(folder); err == nil {
 			unix.Close(fd)
 			return host.Real(folder), nil
 		}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"supervisor/internal/audit"
 	"supervisor/internal/jail/plan"
@@ -36,7 +35,6 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 		Program: carrier, Policy: s.policy, Secrets: used,
 		Upstream: pol.Proxy.Value, NoProxy: pol.NoProxy.Values(), Authorities: pol.Authorities.Values(),
 	}
-	reach := sync.OnceValue(func() plan.Reach { return s.Workspace.Reach(s.Host, s.policy) })
 	hasHosts := len(network.Rules(s.policy).Allow) > 0
 	if name, proxy := s.inherited("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"); proxy != "" && pol.Proxy.Origin == "" {
 		if !strings.Contains(proxy, "://") {
@@ -52,13 +50,11 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 			Say(name + ` is ignored, since a project could have set it; set network.proxy in your config, to "" for none`)
 		}
 	}
-	if _, file := s.inherited("SSL_CERT_FILE"); inherit && hasHosts && filepath.IsAbs(file) && !reach().Covers(file) {
+	if _, file := s.inherited("SSL_CERT_FILE"); inherit && hasHosts && filepath.IsAbs(file) && !s.Workspace.Reach(s.Host, s.policy).Covers(file) {
 		c.InheritedAuthorities = file
 	}
-	for _, file := range pol.Authorities {
-		if reach().Covers(file.Value) {
-			return nil, fmt.Errorf("%s: a jailed process could have written %s, and could then pose as any host; move it out of the workspace", file.Origin, file.Value)
-		}
+	if err := s.CheckAuthorities(); err != nil {
+		return nil, err
 	}
 	for _, secret := range used {
 		p.AddVariables(secret.Name + "=" + cmp.Or(secret.Placeholder, secret.Value.Reveal()))
@@ -67,6 +63,18 @@ func (s *Setting) Equip(p *plan.Plan, used []secrets.Secret, carrier network.Pro
 		}
 	}
 	return network.Prepare(c, p)
+}
+
+// CheckAuthorities refuses a file of certificates that a jail could have written.
+//
+// Precondition: Policy has succeeded.
+func (s *Setting) CheckAuthorities() error {
+	for _, file := range s.policy.Network.Authorities {
+		if s.Workspace.Reach(s.Host, s.policy).Covers(file.Value) {
+			return fmt.Errorf("%s: a jailed process could have written %s, and could then pose as any host; move it out of the workspace", file.Origin, file.Value)
+		}
+	}
+	return nil
 }
 
 // inherited returns the first of the variables that has a value.
@@ -79,15 +87,23 @@ func (s *Setting) inherited(names ...string) (name, value string) {
 	return "", ""
 }
 
-// newRedactor returns nil if there is no secret.
-func newRedactor(used []secrets.Secret) *redact.Redactor {
+// Redactor returns nil if there is no secret.
+func Redactor(used []secrets.Secret) *redact.Redactor {
 	var pairs []redact.Pair
 	for _, secret := range used {
-		if pairs = append(pairs, redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"}); !redact.Covers(secret.Value) {
+		pairs = append(pairs, redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"})
+	}
+	return redact.New(pairs)
+}
+
+// newRedactor is Redactor, and names each secret that it cannot cover.
+func newRedactor(used []secrets.Secret) *redact.Redactor {
+	for _, secret := range used {
+		if !redact.Covers(secret.Value) {
 			Say(fmt.Sprintf("the secret %s has fewer than %d characters, so it is not redacted from output", secret.Name, redact.MinLength))
 		}
 	}
-	return redact.New(pairs)
+	return Redactor(used)
 }
 
 // NetworkHooks returns hooks that log what is allowed, and that leave the rest to the arguments.

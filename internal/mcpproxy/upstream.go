@@ -3,12 +3,16 @@ package mcpproxy
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
 
 	"supervisor/internal/redact"
 )
+
+// ErrReplaced ends a server whose secret the user has replaced. It is no fault, so the restart need not wait.
+var ErrReplaced = errors.New("one of its secrets was replaced")
 
 // Upstream is one MCP server. Exactly one of Start and Connect is set; each restart calls it again.
 type Upstream struct {
@@ -52,4 +56,6 @@ type Remote struct {
 	// Client adds the credentials, and reaches no other host.
 	Client   *http.Client
 	Redactor *redact.Redactor
+	// Stale is closed when the user has replaced its token. The client then fails with ErrReplaced. It may be nil.
+	Stale <-chan struct{}
 }

@@ -3,14 +3,14 @@ package smart
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"sync"
 	"syscall"
 	"time"
+
+	"supervisor/internal/egress"
 )
 
 // clients take nothing from the environment, which a repository may have filled.
@@ -22,7 +22,7 @@ type clients struct {
 
 func newClients(authorities func() *x509.CertPool) clients {
 	return clients{
-		local:  sync.OnceValue(func() *http.Client { return newClient(authorities(), onlyLoopback) }),
+		local:  sync.OnceValue(func() *http.Client { return newClient(authorities(), egress.OnlyLoopback) }),
 		remote: sync.OnceValue(func() *http.Client { return newClient(authorities(), nil) }),
 	}
 }
@@ -46,14 +46,6 @@ func newClient(authorities *x509.CertPool, check func(network, address string, _
 			TLSHandshakeTimeout: defaultTimeout, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes,
 		},
 	}
-}
-
-// onlyLoopback checks the address itself, since "localhost" is only a name.
-func onlyLoopback(_, address string, _ syscall.RawConn) error {
-	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
-		return errors.New("it is not a loopback address; write 127.0.0.1 in api_base")
-	}
-	return nil
 }
 
 // systemAuthorities reads the distribution's bundle. x509.SystemCertPool would obey SSL_CERT_FILE.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"supervisor/internal/policy"
+
+	"supervisor/internal/egress"
 )
 
 func stalls(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
@@ -155,8 +157,8 @@ func TestWhereCredentialsMayGo(t *testing.T) {
 	if _, err := newEndpoint(policy.Model{APIBase: "http://a.invalid"}, keys); err != nil {
 		t.Errorf("without credentials: %v", err)
 	}
-	if onlyLoopback("tcp", "192.0.2.1:80", nil) == nil || onlyLoopback("tcp", "[::1]:80", nil) != nil {
-		t.Error("onlyLoopback is wrong")
+	if egress.OnlyLoopback("tcp", "192.0.2.1:80", nil) == nil || egress.OnlyLoopback("tcp", "[::1]:80", nil) != nil {
+		t.Error("OnlyLoopback is wrong")
 	}
 }
 
