@@ -1,16 +1,26 @@
 PREFIX ?= /usr/local
 VERSION := $(shell git describe --tags --always --dirty 2> /dev/null || echo devel)
+BIN := bin
+ARCHITECTURES := amd64 arm64
 
 # Tests that need no jail of their own, and so also run inside one.
 UNIT := ./cmd/... ./internal/...
 
-.PHONY: build install generate unit test test-software lint bench clean
+.PHONY: build install uninstall dist generate unit test test-software test-release lint bench clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(GO_LDFLAGS) -X main.version=$(VERSION)' -o $(BIN)/ ./cmd/...
 
 install: build
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/supervisor bin/supervisor-mcp bin/supervisor-containerd
+	packaging/stage bin "$(DESTDIR)" $(PREFIX)
+
+uninstall:
+	cd $(DESTDIR)$(PREFIX) && rm -rf bin/supervisor bin/supervisor-mcp bin/supervisor-containerd share/agent-supervisor share/doc/agent-supervisor \
+		share/man/man1/supervisor.1 share/bash-completion/completions/supervisor share/fish/vendor_completions.d/supervisor.fish share/zsh/*/_supervisor
+
+dist: build
+	rm -rf dist
+	packaging/dist dist $(VERSION) $(ARCHITECTURES)
 
 generate:
 	scripts/install-tools lint
@@ -28,15 +38,20 @@ test-software:
 	go test -count=1 -timeout 40m -tags software ./test/software
 	go test -count=1 -tags software -run 'Cargo|Maven|Java' ./test/network ./internal/swap
 
+test-release:
+	scripts/install-tools release
+	go test -count=1 -timeout 40m -tags software ./test/release
+
 lint:
 	scripts/install-tools lint
 	go vet -tags software ./...
 	GOARCH=arm64 CGO_ENABLED=0 go vet ./cmd/...
 	.tools/golangci-lint run --build-tags software ./...
+	cd test/release/kube && go vet . && ../../../.tools/golangci-lint run .
 
 bench: build
 	scripts/install-tools bench
 	go run ./test/bench -bin bin
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
