@@ -75,7 +75,7 @@ func run(args []string) (err error) {
 			s.Close(0)
 		}
 	}()
-	server := mcpserve.New(version, tools.New(s, s.Skills()))
+	server := mcpserve.New(version, tools.New(s, s.Skills(), tools.Additions{}))
 	if address != nil {
 		return serveBoth(ctx, server, s, *address)
 	}

@@ -40,7 +40,10 @@ func (l *loader) agent() error {
 	if err != nil {
 		return err
 	}
-	if file == nil {
+	if l.policy.Profile = l.findProfile(chosen.Value); file == nil && l.policy.Profile != nil {
+		l.policy.Calls.Agent = chosen
+		return nil
+	} else if file == nil {
 		return l.builtInAgent(chosen, folders, byProject)
 	}
 	if l.policy.Calls.Agent = chosen; byProject {

@@ -102,6 +102,9 @@ func (l *loader) agentNames(folders []source) []string {
 			names = append(names, name)
 		}
 	}
+	for _, profile := range l.profiles() {
+		names = append(names, profile.Name)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }

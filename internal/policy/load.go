@@ -51,6 +51,8 @@ type Sources struct {
 	// Agent, AutoApprove and SmartApprove are the flags of those names.
 	Agent                     string
 	AutoApprove, SmartApprove bool
+	// Profiles returns the agents of the enabled plugins. It may be nil.
+	Profiles func() []Profile
 
 	// Secrets, AllowHosts, Publish and SSHAgent are the flags of those names.
 	Secrets, AllowHosts, Publish []string
@@ -79,6 +81,7 @@ func Load(from Sources) (*Policy, error) {
 	if err := l.agent(); err != nil {
 		return nil, err
 	}
+	l.restrict()
 	if err := l.env(from.Env); err != nil {
 		return nil, err
 	}

@@ -72,6 +72,9 @@ type Policy struct {
 	// Server is set in the policy of one server's jail.
 	Server *Server
 
+	// Profile is set if the agent is a plugin's.
+	Profile *Profile
+
 	Calls Calls
 	// Settings are the keys that Calls is made of, sorted. They can hold secrets; Effective leaves those out.
 	Settings []Setting

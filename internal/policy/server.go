@@ -58,6 +58,7 @@ type Server struct {
 	// OwnFiles, which it may read, and OwnData, which it may write, are absolute and must exist. They
 	// may lie in a folder that the presets hide, so no config file can set them.
 	OwnFiles, OwnData string
+	OwnDataReadOnly   bool
 	// Hosts are written as in network.allow.
 	Hosts []string
 	// Image selects the container backend.

@@ -6,6 +6,7 @@
 package skills
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -34,8 +35,9 @@ type Folder struct {
 // Skill is what a model knows of a skill before it asks for it.
 type Skill struct {
 	Name, Description string
-	// Folder is a real path.
+	// Folder is a real path. An Inline skill has text in its place.
 	Folder string
+	text   string
 }
 
 // Library is the skills that were found at the start. It is safe for concurrent use.
@@ -82,7 +84,7 @@ func Load(folders []Folder, walls pathguard.Spec) (*Library, []string) {
 		case m.ForPeople:
 			taken[m.Name] = true
 		case len(l.skills) == maxSkills:
-			w.skip(file, fmt.Errorf("at most %d skills are served; remove some", maxSkills))
+			w.skip(file, errTooMany)
 		default:
 			taken[m.Name] = true
 			if m.Name != path.Base(c.path) {
@@ -91,7 +93,7 @@ func Load(folders []Folder, walls pathguard.Spec) (*Library, []string) {
 			if utf8.RuneCountInString(m.Description) > maxDescription {
 				w.add(file, fmt.Errorf("its description is cut at %d characters; shorten it", maxDescription))
 			}
-			l.skills = append(l.skills, Skill{m.Name, text.Safe(fmt.Sprintf("%.*s", maxDescription, m.Description)), c.real})
+			l.skills = append(l.skills, Skill{Name: m.Name, Description: shortened(m.Description), Folder: c.real})
 		}
 	}
 	slices.SortFunc(l.skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
@@ -127,7 +129,11 @@ func (l *Library) Read(name, file string) (Document, error) {
 	}
 	d := Document{Skill: l.skills[i]}
 	var err error
-	if file != "" {
+	if d.Folder == "" {
+		if d.Text = d.text; file != "" {
+			err = errors.New("it has no files; load it without one")
+		}
+	} else if file != "" {
 		d.Text, err = l.readText(d.Folder, file)
 	} else {
 		var m manifest

@@ -44,7 +44,7 @@ func FuzzBind(f *testing.F) {
 	f.Add("command", `"true"`)
 	f.Add("cursor", `1e3`)
 	f.Add("literal", `{}`)
-	all := New(nil, nil).tools
+	all := New(nil, nil, Additions{}).tools
 	f.Fuzz(func(t *testing.T, name, value string) {
 		if value != strings.TrimSpace(value) || !jsontext.Value(value).IsValid(jsontext.AllowInvalidUTF8(true)) {
 			t.Skip()

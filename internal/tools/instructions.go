@@ -26,5 +26,6 @@ func (b *Toolbox) Instructions() string {
 	} else {
 		lines = append(lines, "The workspace can be read and written.")
 	}
-	return strings.TrimSpace(strings.Join(append(lines, walls, questions, b.session.Calls().Instructions), "\n"))
+	own := strings.TrimSpace(strings.Join(append(lines, walls, questions, b.session.Calls().Instructions), "\n"))
+	return strings.Join(append([]string{own}, b.instructions...), "\n\n")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"supervisor/internal/jsonstring"
+	"supervisor/internal/policy"
 	"supervisor/internal/session"
 	"supervisor/internal/skills"
 )
@@ -23,11 +24,14 @@ import (
 type Toolbox struct {
 	session *session.Session
 	tools   []tool
+	// instructions are those of plugins.
+	instructions []string
 }
 
 // New returns the tools of a session.
-func New(s *session.Session, library *skills.Library) *Toolbox {
-	return &Toolbox{session: s, tools: slices.Concat(shellTools(), fileTools(), searchTools(), processTools(), skillTools(library))}
+func New(s *session.Session, library *skills.Library, more Additions) *Toolbox {
+	builtIn := slices.Concat(shellTools(), fileTools(), searchTools(), processTools(), skillTools(library))
+	return &Toolbox{session: s, tools: slices.Concat(builtIn, aliasTools(builtIn, more.Aliases)), instructions: more.Instructions}
 }
 
 // effect is the most that a tool can do.
@@ -42,6 +46,8 @@ const (
 type tool struct {
 	name, title, description string
 	effect                   effect
+	// aliasOf is empty for a built-in tool.
+	aliasOf string
 	// byTarget says that the session decides a call by its command or path. Others are decided by name.
 	byTarget   bool
 	output     mcp.ToolOption
@@ -100,7 +106,21 @@ func (b *Toolbox) find(name string) *tool {
 }
 
 // IsListed reports whether a tool can be used. The others only say why not.
-func (b *Toolbox) IsListed(name string) bool { return b.session.Offers(name) }
+func (b *Toolbox) IsListed(name string) bool {
+	_, isOffered := b.decidedAs(b.find(name))
+	return isOffered
+}
+
+// decidedAs returns the name whose rules decide a call: for an alias its target's, unless its own refuse it.
+func (b *Toolbox) decidedAs(t *tool) (name string, isOffered bool) {
+	switch {
+	case t.aliasOf == "":
+		return t.name, b.session.Offers(t.name)
+	case !b.session.Offers(t.name) || b.session.Calls().Tools[t.name].Permission.Value == policy.Never:
+		return t.name, false
+	}
+	return t.aliasOf, b.session.Offers(t.aliasOf)
+}
 
 // Call runs one of the Definitions. Whatever goes wrong is a result that the model can read.
 func (b *Toolbox) Call(ctx context.Context, name string, arguments Arguments) *mcp.CallToolResult {
@@ -113,11 +133,12 @@ func (b *Toolbox) call(ctx context.Context, name string, arguments Arguments) *m
 	invalid := bind(arguments, r.parameters())
 	target := r.target()
 	target.Arguments = sync.OnceValue(arguments.canonical)
+	name, isOffered := b.decidedAs(t)
 	call, err := b.session.Begin(name, target)
 	switch {
 	case err != nil:
 		return failure(err, nil)
-	case !b.IsListed(name):
+	case !isOffered:
 		return failure(call.Permit(ctx), call.End(session.Refused))
 	case invalid != nil:
 		return failure(invalid, call.End(session.Invalid))

@@ -40,7 +40,11 @@ func (s *survey) narrow(shell *Workspace) error {
 	if err := s.addOwn(server.OwnFiles, pathguard.ReadOnly); err != nil {
 		return err
 	}
-	if err := s.addOwn(server.OwnData, pathguard.Root); err != nil {
+	dataZone := pathguard.Root
+	if server.OwnDataReadOnly {
+		dataZone = pathguard.ReadOnly
+	}
+	if err := s.addOwn(server.OwnData, dataZone); err != nil {
 		return err
 	}
 	for _, folder := range closed {
@@ -144,6 +148,7 @@ func (p *Plan) Server() *policy.Server {
 func (p *Plan) adaptToServer() {
 	server := p.Server()
 	if server == nil {
+		p.adaptToProfile()
 		return
 	}
 	switch first, rest := server.Cwd[:min(2, len(server.Cwd))], server.Cwd[min(2, len(server.Cwd)):]; first {
