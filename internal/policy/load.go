@@ -89,7 +89,7 @@ func Load(from Sources) (*Policy, error) {
 		return nil, err
 	}
 	l.protectUsualHomes()
-	if from.SSHAgent {
+	if l.from.SSHAgent {
 		l.policy.SSHAgent = append(l.policy.SSHAgent, Entry{Value: "true", Origin: "--ssh-agent"})
 	}
 	l.fillLimits()

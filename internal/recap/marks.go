@@ -10,7 +10,7 @@ import (
 	"supervisor/policies"
 )
 
-// A mark is one entry of policies/groups/executed.toml.
+// A mark is one entry of policies/review/executed.toml.
 type mark struct {
 	Why            string
 	Names, Folders []string
@@ -20,12 +20,8 @@ type mark struct {
 type marks []mark
 
 func loadMarks() (marks, error) {
-	data, err := policies.Files.ReadFile("groups/executed.toml")
-	if err != nil {
-		return nil, err
-	}
 	var file struct{ Executed marks }
-	if err := toml.NewDecoder(strings.NewReader(string(data))).DisallowUnknownFields().Decode(&file); err != nil {
+	if err := toml.NewDecoder(strings.NewReader(policies.Executed)).DisallowUnknownFields().Decode(&file); err != nil {
 		return nil, err
 	}
 	for _, m := range file.Executed {
