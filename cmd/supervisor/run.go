@@ -92,6 +92,10 @@ func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor ref
 		cli.Say(fmt.Sprintf("%s: cannot execute: %v", program, errno))
 		return cli.ExitCannotExecute
 	}
+	if p.Image != nil {
+		cli.Say(program + ": command not found in the image, or its interpreter or loader is not there")
+		return cli.ExitNotFound
+	}
 	onHost := program
 	if strings.Contains(program, "/") {
 		onHost = pathguard.AbsoluteFrom(p.Workdir, program)

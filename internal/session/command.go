@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -121,6 +122,9 @@ func (c *Call) startShell(in *instance, p *permitted, stdin int, sinks ...func([
 	in.refusals.forget(sh.ID)
 	if in.hasEnded() {
 		return nil, c.lost(err)
+	}
+	if in.bash == "" {
+		return nil, errors.New("the image has neither bash nor sh, so only the file tools work; the user can pass another --image")
 	}
 	return nil, fmt.Errorf("cannot start bash: %w", err)
 }

@@ -21,6 +21,7 @@ type instance struct {
 	*jail.Jail
 	plan     *plan.Plan
 	env      []string
+	bash     string // sh on an image that has no bash, and empty on one that has neither
 	refusals *router
 	spool    *spool
 	keeper   *grants.Keeper
@@ -38,7 +39,7 @@ func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 		return nil, err
 	}
 	in := &instance{
-		Jail: j, plan: p, env: p.UnattendedEnv(), network: n,
+		Jail: j, plan: p, env: p.UnattendedEnv(), bash: "bash", network: n,
 		refusals: newRouter(refusals.NewAdvisor(p), s.journal, &s.notices), spool: newSpool(jailFiles{j}),
 		keeper: grants.New(j, p, s.gate.desk.Standing),
 	}
@@ -58,6 +59,9 @@ func (s *Session) build(j *jail.Jail, p *plan.Plan) (*instance, error) {
 	if err = cmp.Or(in.check(s.Offers(plan.Shell)), err, agentErr); err != nil {
 		in.Close()
 		return nil, err
+	}
+	if in.bash == "sh" {
+		s.notices.add("The image has no bash, so commands run in its sh.")
 	}
 	return in, nil
 }
@@ -82,15 +86,22 @@ func (in *instance) check(runsCommands bool) error {
 	if _, err = call.Start(in.shell(":", pathguard.Mode{}), null, null, null); err == nil {
 		_, err = call.Wait(nil)
 	}
-	if _, ok := errors.AsType[*jail.ExecError](err); ok {
+	switch _, isMissing := errors.AsType[*jail.ExecError](err); {
+	case !isMissing:
+		return err
+	case in.plan.Image == nil:
 		return fmt.Errorf("cannot run bash in the jail: %w; install it in a folder on PATH", err)
+	case in.bash == "bash":
+		in.bash = "sh"
+		return in.check(true)
 	}
-	return err
+	in.bash = ""
+	return nil
 }
 
 // shell starts in the working directory, which is init's own.
 func (in *instance) shell(script string, mode pathguard.Mode) *wire.Spawn {
-	return &wire.Spawn{Args: []string{"bash", "-c", "--", script}, Env: in.env, Mode: mode}
+	return &wire.Spawn{Args: []string{in.bash, "-c", "--", script}, Env: in.env, Mode: mode}
 }
 
 func (in *instance) hasEnded() bool {
