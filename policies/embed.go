@@ -4,8 +4,7 @@ package policies
 
 import "embed"
 
-// Files holds one NAME.toml per preset, the groups that presets extend, the built-in agents,
-// and the recipes of "supervisor setup".
+// Files holds one NAME.toml per preset, the groups that presets extend, and the built-in agents.
 //
-//go:embed *.toml groups/*.toml agents/*.toml setup/*.toml
+//go:embed *.toml groups/*.toml agents/*.toml
 var Files embed.FS

@@ -43,7 +43,7 @@ type recipeFile struct {
 
 // Agents returns the names of the recipes.
 func Agents() []string {
-	names, _ := fs.Glob(policies.Files, "setup/*.toml") // the pattern is valid
+	names, _ := fs.Glob(policies.Recipes, "setup/*.toml") // the pattern is valid
 	for i, name := range names {
 		names[i] = strings.TrimSuffix(path.Base(name), ".toml")
 	}
@@ -52,7 +52,7 @@ func Agents() []string {
 
 // Find returns an agent's recipe.
 func Find(name string) (*Recipe, error) {
-	data, err := policies.Files.ReadFile("setup/" + name + ".toml")
+	data, err := policies.Recipes.ReadFile("setup/" + name + ".toml")
 	if err != nil {
 		return nil, fmt.Errorf("unknown agent %q%s; setup knows %s", name, text.Suggest(name, Agents()), strings.Join(Agents(), ", "))
 	}
