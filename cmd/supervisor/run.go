@@ -62,7 +62,7 @@ func run(args []string) int {
 	r.journal = setting.OpenJournal("run", p, used)
 	j.OnTouches(r.journal.Touches)
 	job := &job{call: j.NewCall(), tty: tty}
-	spawn := &wire.Spawn{Args: command, Env: p.Env, Last: true, Mode: pathguard.Mode{Tool: plan.Shell, Restraint: pathguard.RestrainNone}}
+	spawn := &wire.Spawn{Args: p.GuestCommand(command), Env: p.Env, Last: true, Mode: pathguard.Mode{Tool: plan.Shell, Restraint: pathguard.RestrainNone}}
 	if p.Borrows {
 		r.openDesk(setting, spawn)
 	}

@@ -29,17 +29,23 @@ func OwnPolicy(name string) (*policy.Policy, error) {
 // variable in its environment, the process stops being dumpable, and an ordinary user could then launch no jail.
 func (s *Setting) FetchSecrets() ([]secrets.Secret, error) {
 	pol, err := s.Policy()
-	if err != nil || len(pol.Secrets)+len(pol.SecretSources) == 0 {
+	if err != nil || len(pol.Secrets)+len(pol.SecretSources)+len(pol.GuestKeys) == 0 {
 		return nil, err
 	}
 	secrets.Shield()
-	return s.fetch(pol)
+	if keys := pol.OptionalSecrets(); len(keys) > 0 {
+		s.policy = pol.WithSecrets(s.secretsHost(pol).Available(keys))
+	}
+	return s.fetch(s.policy)
 }
 
 func (s *Setting) fetch(pol *policy.Policy) ([]secrets.Secret, error) {
-	host := source.Host{
+	return s.secretsHost(pol).Fetch(pol)
+}
+
+func (s *Setting) secretsHost(pol *policy.Policy) *source.Host {
+	return &source.Host{
 		Env: s.Host.Env, Home: s.Host.OwnPath("."), Helper: KeyringHelper(),
 		Interactive: s.options.Interactive, Reach: s.Workspace.Reach(s.Host, pol),
 	}
-	return host.Fetch(pol)
 }

@@ -98,6 +98,9 @@ func Load(from Sources) (*Policy, error) {
 	if err := l.fillSecrets(); err != nil {
 		return nil, err
 	}
+	if err := l.policy.checkGuest(); err != nil {
+		return nil, err
+	}
 	if err := l.checkServers(); err != nil {
 		return nil, err
 	}

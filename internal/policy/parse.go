@@ -93,7 +93,7 @@ func (p *parser) table(prefix string, table *node) {
 
 // keys yields the keys that this file may set, apart from those of named tables.
 func (p *parser) keys(yield func(*key) bool) {
-	groups := [...][]key{schema[:], callKeys[:], nil, networkKeys[:], limitKeys()}
+	groups := [...][]key{schema[:], callKeys[:], nil, networkKeys[:], limitKeys(), guestKeys[:]}
 	if p.isAgent {
 		groups[2] = agentKeys[:]
 	}

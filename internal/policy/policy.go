@@ -64,6 +64,8 @@ type Policy struct {
 	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
 	GuardedNames                                             List
 
+	GuestProgram, GuestArguments, GuestKeys, GuestState, GuestSeeds, GuestSeedKeys List
+
 	Network Network
 	Limits  limits.Limits
 
