@@ -37,6 +37,9 @@ func main() {
 	if len(os.Args) > 0 && os.Args[0] == cli.SetupCommandName {
 		os.Exit(cli.Exit(setUpAgent(os.Args[1:])))
 	}
+	if len(os.Args) > 0 && os.Args[0] == cli.DoctorCommandName {
+		os.Exit(examine(os.Args[1:]))
+	}
 	if len(os.Args) > 1 && os.Args[0] == source.HelperName {
 		os.Exit(readKeyring(os.Args[1:]))
 	}

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
 	"supervisor/internal/cli"
+	"supervisor/internal/doctor/probe"
 	"supervisor/internal/helptext"
 	"supervisor/internal/jail/jailinit"
 	"supervisor/internal/jail/wire"
@@ -34,6 +36,7 @@ func commands() []command {
 		{"secret", "store, list or remove secrets in the keyring", manageSecrets},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log, or review a run", showLog},
+		{"doctor", "prove the walls on this host, and check the keyring and containerd", examine},
 		{"completion", "print the completion script for bash, zsh or fish", printCompletion},
 		{"version", "print the version", printVersion},
 		{"help", "print this text", printHelp},
@@ -46,6 +49,9 @@ func main() {
 	}
 	if len(os.Args) > 0 && os.Args[0] == wire.LenderName {
 		os.Exit(jailinit.Lend())
+	}
+	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == probe.Name {
+		os.Exit(probe.Main(os.Args[1:]))
 	}
 	os.Exit(dispatch(os.Args[min(1, len(os.Args)):]))
 }
