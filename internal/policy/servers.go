@@ -115,7 +115,6 @@ func (p *Policy) ForServer(s *Server) (_ *Policy, err error) {
 	pol := l.policy
 	pol.Settings = l.settings.sorted()
 	pol.Readable, pol.Writable = s.added(pol.Readable, s.Readable), s.added(pol.Writable, s.Writable)
-	pol.PassEnv = s.added(nil, []string{"PATH"})
 	return pol, nil
 }
 

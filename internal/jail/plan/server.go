@@ -1,19 +1,13 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"path"
 	"slices"
-	"strconv"
 
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/sys"
 )
-
-// serversFolder is in a workspace's store, and has the stores of the servers that get that workspace.
-const serversFolder = "servers"
 
 // narrow leaves an MCP server what it may have of the workspace. The survey has gone over the whole
 // of it, so each guard of the shell's jail is in place, and no toolchain was taken from inside it.
@@ -50,7 +44,22 @@ func (s *survey) narrow(shell *Workspace) error {
 	for _, folder := range closed {
 		s.close(folder, shell)
 	}
-	return nil
+	s.workspace.history = shell.history.of(server)
+	return s.checkWorkdir(serverWorkdir(s.host, shell, server))
+}
+
+// checkWorkdir leaves the folders of an image to its init.
+func (s *survey) checkWorkdir(folder string) error {
+	server := s.policy.Server
+	route, err := s.host.follow(folder)
+	isGranted := slices.ContainsFunc(s.grants, func(g grant) bool {
+		return g.Path == folder || (sys.Within(folder, g.Path) && g.Zone != pathguard.Private)
+	})
+	if folder == "" || s.workspace.Backend == Container || (err == nil && route.IsDir && isGranted) {
+		return nil
+	}
+	return fmt.Errorf("%s: the server's jail has no %s to start in; correct its cwd, or give it that folder with workspace, readable or writable",
+		server.Origin, folder)
 }
 
 // accessTo returns how much of a grant the server keeps.
@@ -134,46 +143,4 @@ func (s *survey) close(folder string, shell *Workspace) {
 	if len(inside) == 0 {
 		s.tops = slices.DeleteFunc(s.tops, func(top string) bool { return top == folder })
 	}
-}
-
-// Server returns the MCP server that the jail is for, or nil.
-func (p *Plan) Server() *policy.Server {
-	if p.policy == nil {
-		return nil
-	}
-	return p.policy.Server
-}
-
-// adaptToServer gives a server's jail its working directory, its rule for git folders and its own store.
-func (p *Plan) adaptToServer() {
-	server := p.Server()
-	if server == nil {
-		p.adaptToProfile()
-		return
-	}
-	switch first, rest := server.Cwd[:min(2, len(server.Cwd))], server.Cwd[min(2, len(server.Cwd)):]; first {
-	case "", "~":
-		p.Workdir = p.Home
-	case "~/":
-		p.Workdir = path.Join(p.host.home(), rest)
-	default:
-		p.Workdir = path.Clean(pathguard.AbsoluteFrom(p.Workdir, server.Cwd))
-	}
-	p.AddVariables("PWD=" + p.Workdir)
-	switch server.Git {
-	case policy.NoAccess:
-		p.Rules.GitFolders = &pathguard.Anchor{Mark: pathguard.Hidden, Origin: server.Origin}
-	case policy.ReadAccess:
-		p.Rules.GitFolders = &pathguard.Anchor{Mark: pathguard.Protected, Origin: server.Origin}
-	}
-
-	// What one workspace makes a server store must not run in another.
-	workspace, own := *p.workspace, *p.workspace.history
-	key := keyOf(cmp.Or(server.Identity, server.Origin+"\x00"+server.Name) + "\x00" + strconv.Itoa(own.identity.UID))
-	if server.Workspace == policy.NoAccess {
-		own.store = own.all
-	}
-	own.store = path.Join(own.store, serversFolder, key)
-	workspace.history = &own
-	p.workspace, p.repositoryTop, p.policyFiles = &workspace, "", nil
 }
