@@ -37,6 +37,7 @@ test-software:
 	scripts/install-tools software
 	go test -count=1 -timeout 40m -tags software ./test/software
 	go test -count=1 -tags software -run 'Cargo|Maven|Java' ./test/network ./internal/swap
+	go test -count=1 -tags software -run 'Playwright|Uvx' ./test/servers
 
 test-release:
 	scripts/install-tools release
