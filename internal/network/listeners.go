@@ -1,10 +1,12 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -80,6 +82,23 @@ func (n *Network) closeListeners() {
 		unix.Close(l.fd)
 	}
 	n.listeners = nil
+}
+
+// barUpstream keeps a jail that shares the host's ports off that of a company's proxy on loopback.
+// While that is down, a server of the jail's would get its password.
+func (n *Network) barUpstream(j *jail.Jail) {
+	proxy, err := policy.ParseProxy(n.setup.Upstream)
+	if !n.setup.SharesHost || err != nil {
+		return
+	}
+	port := cmp.Or(proxy.Port(), map[string]string{"http": "80", "https": "443"}[proxy.Scheme])
+	target, err := hostrule.ParseTarget(strings.TrimSuffix(proxy.Host, ":"+port) + ":" + port)
+	if address, _ := target.Address(); err == nil && (target.IsLoopback() || address.IsUnspecified()) {
+		// It fails only if the port is barred already, or the jail has ended.
+		if door, err := j.Socket(wire.Socket{Address: hostrule.Loopbacks()[0].AsSlice(), Port: target.Port}); err == nil {
+			unix.Close(door)
+		}
+	}
 }
 
 // forward puts each allowed port of the host's loopback at the same address in the jail. A grant can

@@ -107,6 +107,7 @@ func (n *Network) Attach(j *jail.Jail, hooks Hooks) error {
 	n.jail, n.hooks = j, hooks
 	proxy := j.RequestSocket(wire.Socket{Address: netip.MustParseAddr(plan.ProxyHost).AsSlice(), Port: plan.ProxyPort})
 	err := n.forward(j, hooks.Grants())
+	n.barUpstream(j)
 	n.running.Go(func() {
 		fd, err := proxy()
 		if err != nil {

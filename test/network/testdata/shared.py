@@ -61,6 +61,13 @@ def takes_allowed_port():
     return inside("socket.create_server(('0.0.0.0', %d))" % port, "--allow-host", "127.0.0.1:%d" % port).wait() == 0
 
 
+def takes_upstream_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        at = probe.getsockname()
+    os.environ["HTTPS_PROXY"] = "http://me:made-up@%s:%d" % at
+    return inside("socket.create_server(%r)" % (at,)).wait() == 0
+
+
 def other_jail():
     jail = inside("server = socket.create_server(('127.0.0.1', 0)); print(server.getsockname()[1]); input()")
     status = inside("socket.create_connection(('127.0.0.1', %s))" % jail.stdout.readline()).wait()
