@@ -34,6 +34,9 @@ func main() {
 	if len(os.Args) > 0 && os.Args[0] == cli.SecretCommandName {
 		os.Exit(cli.Exit(manageSecrets(os.Args[1:])))
 	}
+	if len(os.Args) > 0 && os.Args[0] == cli.PluginCommandName {
+		os.Exit(managePlugins(os.Args[1:]))
+	}
 	if len(os.Args) > 0 && os.Args[0] == cli.SetupCommandName {
 		os.Exit(cli.Exit(setUpAgent(os.Args[1:])))
 	}

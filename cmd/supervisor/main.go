@@ -34,6 +34,7 @@ func commands() []command {
 		{"explain", "show the verdict for a path or a command, or the whole policy", explain},
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
 		{"secret", "store, list or remove secrets in the keyring", manageSecrets},
+		{"plugin", "import, review, enable and configure plugins", managePlugins},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log, or review a run", showLog},
 		{"doctor", "prove the walls on this host, and check the keyring and containerd", examine},

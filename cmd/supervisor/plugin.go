@@ -1,0 +1,5 @@
+package main
+
+import "supervisor/internal/cli"
+
+func managePlugins(args []string) int { return handOver(cli.PluginCommandName, args) }
