@@ -1,23 +1,27 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
 )
 
+// defaultBackend, set by the linker in tests, stands for a --backend that is not given.
+var defaultBackend string
+
 // backend returns the backend to try first, and whether another may take its place.
 func (o *Options) backend() (backend plan.Backend, auto bool, err error) {
-	if o.Backend == "" || o.Backend == "auto" {
-		if o.Image != "" {
-			return plan.Container, false, nil
-		}
+	name := cmp.Or(o.Backend, defaultBackend, "auto")
+	if o.Image != "" && (o.Backend == "" || name == "auto") {
+		return plan.Container, false, nil
+	} else if name == "auto" {
 		return plan.Namespace, true, nil
 	}
 	for _, backend := range plan.Backends {
 		switch {
-		case backend.String() != o.Backend:
+		case backend.String() != name:
 		case backend != plan.Container && o.Image != "":
 			return 0, false, fmt.Errorf("--image needs the container backend; leave out --backend %s", o.Backend)
 		default:

@@ -2,8 +2,10 @@ package grants
 
 import (
 	"context"
+	"slices"
 
 	"supervisor/internal/filetools"
+	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/pathrule"
@@ -49,17 +51,10 @@ func (k *Keeper) RunOnHost(ctx context.Context, tool *wire.Tool, resolved string
 func (k *Keeper) prepareHost(tool *wire.Tool, resolved string) (*onHost, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.onHost == nil {
-		guard, err := pathguard.New(k.plan.HostRules(), func(*pathguard.Refusal) {}) // only a command's write is refused late
-		if err != nil {
-			return nil, err
-		}
-		if as, isOther := k.plan.Identity(); isOther {
-			guard.ActAs(as.UID, as.GID)
-		}
-		k.onHost = &onHost{guard: guard, tools: filetools.New(pathguard.Own{Guard: guard}, k.plan.Home), lent: map[string]bool{}}
+	h, err := k.hostSide()
+	if err != nil {
+		return nil, err
 	}
-	h := k.onHost
 	o := k.host().In(tool.Mode).Opening(pathguard.OutsideWall, pathguard.Read, resolved, pathguard.File)
 	if o == nil || o.Paths.Kind == pathrule.Exact || o.Paths.Base() == "" {
 		return h, nil
@@ -76,4 +71,34 @@ func (k *Keeper) prepareHost(tool *wire.Tool, resolved string) (*onHost, error) 
 	}
 	h.lent[o.Paths.Base()] = true
 	return h, nil
+}
+
+// Precondition: the mutex is held.
+func (k *Keeper) hostSide() (*onHost, error) {
+	if k.onHost == nil {
+		guard, err := pathguard.New(k.plan.HostRules(), k.jail.Announce)
+		if err != nil {
+			return nil, err
+		}
+		if as, isOther := k.plan.Identity(); isOther {
+			guard.ActAs(as.UID, as.GID)
+		}
+		k.onHost = &onHost{guard: guard, tools: filetools.New(pathguard.Own{Guard: guard}, k.plan.Home), lent: map[string]bool{}}
+	}
+	return k.onHost, nil
+}
+
+// runErrand makes a command's call on a lent path. Init's word alone opens nothing: only the
+// openings count that the keeper holds too.
+func (k *Keeper) runErrand(e *pathguard.Errand) (int, error) {
+	k.mu.Lock()
+	h, err := k.hostSide()
+	granted := k.granted()
+	k.mu.Unlock()
+	if err != nil {
+		return -1, err
+	}
+	e.As.Tool = plan.Shell
+	e.As.Openings = slices.DeleteFunc(e.As.Openings, func(o pathguard.Opening) bool { return !slices.Contains(granted, o) })
+	return h.guard.Run(e)
 }

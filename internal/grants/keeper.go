@@ -34,12 +34,14 @@ type Keeper struct {
 
 // New returns the keeper of a jail. standing gives the grants that hold for every call.
 func New(j *jail.Jail, p *plan.Plan, standing func() []policy.Grant) *Keeper {
-	return &Keeper{
+	k := &Keeper{
 		jail: j, plan: p, standing: standing, listed: listed(p),
 		own:  sync.OnceValue(func() *pathguard.Rules { return pathguard.NewRules(p.Rules) }),
 		host: sync.OnceValue(func() *pathguard.Rules { return pathguard.NewRules(p.HostRules()) }),
 		held: map[*[]pathguard.Opening]bool{}, links: map[plan.Link]bool{},
 	}
+	j.OnErrands(k.runErrand)
+	return k
 }
 
 func listed(p *plan.Plan) []pathguard.Opening {
@@ -72,6 +74,15 @@ func Openings(p *plan.Plan, tool string, grants []policy.Grant) (openings []path
 
 // Standing returns what is open to every command.
 func (k *Keeper) Standing() []pathguard.Opening { return Openings(k.plan, plan.Shell, k.standing()) }
+
+// granted returns what is open to any command, besides the allowlist. The mutex is held.
+func (k *Keeper) granted() []pathguard.Opening {
+	openings := k.Standing()
+	for once := range k.held {
+		openings = append(openings, *once...)
+	}
+	return openings
+}
 
 // Hold makes the jail ready for a command that has what is standing and these openings.
 // It says, once each, what could not be opened. The caller releases them when the command has ended,

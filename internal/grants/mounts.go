@@ -50,10 +50,7 @@ type mounts struct {
 
 // remount brings the jail's mounts in line with what is open. The mutex is held.
 func (k *Keeper) remount() (problems []string) {
-	openings := slices.Concat(k.listed, k.Standing())
-	for once := range k.held {
-		openings = append(openings, *once...)
-	}
+	openings := slices.Concat(k.listed, k.granted())
 	ms := &k.mounts
 	if len(openings)+len(ms.made) == 0 {
 		return nil
@@ -125,6 +122,13 @@ func (k *Keeper) anchor(base string, isOutside bool, o pathguard.Opening) error 
 	}
 	if o.Paths.Kind == pathrule.Exact {
 		loan.Anchors = append(loan.Anchors, pathguard.Anchor{Path: base, Mark: pathguard.Pinned})
+	}
+	if k.plan.Backend.SharesHost() {
+		h, err := k.hostSide()
+		if err != nil {
+			return err
+		}
+		h.guard.Lend(loan)
 	}
 	return k.jail.Lend(loan)
 }

@@ -44,8 +44,10 @@ type Jail struct {
 	init    Init
 	conn    wire.Conn[wire.Request, wire.Event]
 	release func()
+	refused Refused
 	closing sync.Once
 	touched atomic.Pointer[func([]pathguard.Touch)]
+	errands atomic.Pointer[func(*pathguard.Errand) (int, error)]
 
 	// done is closed when the jail has ended and err says why.
 	done chan struct{}
@@ -68,7 +70,7 @@ type Refused func(call uint64, refusal *pathguard.Refusal, question uint64)
 // Build has the init build the planned jail. A failure shows in the first call.
 func (j *Jail) Build(p *plan.Plan, refused Refused) {
 	j.release = p.ClaimCaches()
-	j.done = make(chan struct{})
+	j.done, j.refused = make(chan struct{}), refused
 	if j.err = j.init.Prepare(p); j.err != nil {
 		close(j.done)
 		return
@@ -104,6 +106,8 @@ func (j *Jail) listen(refused Refused) error {
 			return fmt.Errorf("the jail's init sent nonsense: %w", err)
 		case event.Failed != nil:
 			return explainFailure(*event.Failed)
+		case event.Errand != nil:
+			go j.runErrand(event.Question, event.Errand)
 		case event.Refused != nil:
 			refused(event.Call, event.Refused, event.Question)
 		default:

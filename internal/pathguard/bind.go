@@ -16,19 +16,7 @@ import (
 // time, and whoever calls this must check that the handle is the socket's.
 func (g *Guard) Bind(c *Caller, untrusted string, bind func(name string) error) (node int, err error) {
 	err = g.makeEntry(c, Name{Dir: unix.AT_FDCWD, Untrusted: untrusted}, unix.S_IFSOCK, nil, func(p *place) error {
-		home, err := sys.Pin(unix.AT_FDCWD, ".")
-		if err != nil {
-			return err
-		}
-		defer unix.Close(home)
-		name := untrusted
-		if !g.meansTheSame(c, untrusted, p) {
-			name, err = p.entry(), unix.Fchdir(p.dir)
-		}
-		if err == nil {
-			err = bind(name)
-		}
-		if err = errors.Join(err, unix.Fchdir(home)); err == nil {
+		if err = g.bindAt(c, untrusted, p, bind); err == nil {
 			node, err = sys.Open(p.dir, p.entry(), unix.O_PATH|unix.O_NOFOLLOW, 0, unix.RESOLVE_NO_SYMLINKS)
 		}
 		return err
@@ -37,6 +25,31 @@ func (g *Guard) Bind(c *Caller, untrusted string, bind func(name string) error) 
 		return -1, unix.EADDRINUSE
 	}
 	return node, err
+}
+
+func (g *Guard) bindAt(c *Caller, untrusted string, p *place, bind func(name string) error) error {
+	if _, _, err := c.applyUmask(p.dir, 0); err != nil {
+		return err
+	}
+	if c != nil && c.SharesFS { // the thread must stay where it is
+		if path.IsAbs(untrusted) && g.meansTheSame(c, untrusted, p) {
+			return bind(untrusted)
+		}
+		return bind(sys.FDPath(p.dir) + "/" + p.entry())
+	}
+	home, err := sys.Pin(unix.AT_FDCWD, ".")
+	if err != nil {
+		return err
+	}
+	defer unix.Close(home)
+	name := untrusted
+	if !g.meansTheSame(c, untrusted, p) {
+		name, err = p.entry(), unix.Fchdir(p.dir)
+	}
+	if err == nil {
+		err = bind(name)
+	}
+	return errors.Join(err, unix.Fchdir(home))
 }
 
 // meansTheSame takes the thread to the caller's working directory if the path is relative.

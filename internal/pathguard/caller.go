@@ -17,8 +17,11 @@ import (
 // goroutine.
 //
 // Precondition: that goroutine is locked to a thread that has unshared CLONE_FS,
-// because the guard takes on the caller's umask.
+// because the guard takes on the caller's umask, or SharesFS is set.
 type Caller struct {
+	// SharesFS says that the thread's umask and working directory are the whole process's.
+	SharesFS bool
+
 	thread int
 
 	status       int // /proc/statusThread/status, unless statusThread is zero
@@ -91,19 +94,6 @@ func (c *Caller) Process() (int, error) {
 	return c.number("Tgid", 10)
 }
 
-// adoptUmask lets the kernel apply the caller's umask, or a default ACL in its place.
-func (c *Caller) adoptUmask() error {
-	if c == nil {
-		return nil
-	}
-	mask, err := c.number("Umask", 8)
-	if err == nil && c.umask != mask+1 {
-		unix.Umask(mask)
-		c.umask = mask + 1
-	}
-	return err
-}
-
 // descriptorEntry names, beneath /proc, the caller's descriptor or working directory.
 func (c *Caller) descriptorEntry(fd int) string {
 	owner := "self"
@@ -148,7 +138,15 @@ func (g *Guard) openTerminal(c *Caller, flags int) (int, error) {
 	if err != nil || unix.Major(device) != firstPtyMajor {
 		return -1, unix.ENXIO
 	}
-	return sys.Open(g.root, "dev/pts/"+strconv.Itoa(int(unix.Minor(device))), flags&^creationFlags, 0, unix.RESOLVE_NO_SYMLINKS)
+	p := place{dir: -1, path: terminalFolder + strconv.Itoa(int(unix.Minor(device)))}
+	if p.object, err = sys.Pin(g.root, "."+p.path); err != nil {
+		return -1, err
+	}
+	defer p.close()
+	if unix.Fstat(p.object, &p.stat) != nil || (g.made != nil && !g.terminals.holds(&p.stat)) {
+		return -1, unix.ENXIO
+	}
+	return g.reopen(p.object, flags)
 }
 
 // programOf returns the path of the program that the caller runs, and none for the guard's own process.

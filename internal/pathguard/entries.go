@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
 )
 
 // makeEntry judges a new entry of the given type and, if it may exist, calls
@@ -25,23 +27,21 @@ func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Ver
 	if v.Effect != Allow && v.Effect != Filter && (excuse == nil || !excuse(v, &p)) {
 		return g.refuse(c, v, Create, p.path)
 	}
-	if err := c.adoptUmask(); err != nil {
-		return err
-	}
-	return g.touchedFile(create(&p), Made, p.path, kindOf(fileType))
+	return g.touchedFile(g.making(&p, func() error { return create(&p) }), Made, p.path, kindOf(fileType))
 }
 
 // isMissingPrivateParent is no refusal for a new folder: programs make their
 // folders in home and /tmp from the bottom up, and then carry on.
 func (g *Guard) isMissingPrivateParent(err error) bool {
 	refusal, ok := errors.AsType[*Refusal](err)
-	return ok && refusal.Absent && g.Rules().Judge(Create, refusal.Path, Dir).Zone() == Private
+	return ok && refusal.Absent &&
+		(g.Rules().Judge(Create, refusal.Path, Dir).Zone() == Private || g.made != nil && sys.Within(refusal.Path, g.spec.Home))
 }
 
 // Mkdir makes a folder.
 func (g *Guard) Mkdir(c *Caller, name Name, mode uint32) error {
 	return g.makeEntry(c, name, unix.S_IFDIR, nil, func(p *place) error {
-		return unix.Mkdirat(p.dir, p.entry(), mode)
+		return g.makeNew(c, p, mode, func(mode uint32) error { return unix.Mkdirat(p.dir, p.entry(), mode) })
 	})
 }
 
@@ -55,7 +55,7 @@ func (g *Guard) Mknod(c *Caller, name Name, mode uint32) error {
 		if g.isSetID(mode, kindOf(mode)) {
 			return &Refusal{Op: Create, Path: p.path, Rule: RuleSetuid}
 		}
-		return unix.Mknodat(p.dir, p.entry(), mode, 0)
+		return g.makeNew(c, p, mode, func(mode uint32) error { return unix.Mknodat(p.dir, p.entry(), mode, 0) })
 	})
 }
 
@@ -145,7 +145,7 @@ func (g *Guard) Link(c *Caller, from, to Name, flags int) error {
 	}
 	defer source.close()
 	return g.makeEntry(c, to, source.stat.Mode&unix.S_IFMT, nil, func(p *place) error {
-		if source.path == "" {
+		if source.path == "" || g.crossesMounts(source.path, p.path) {
 			return unix.EXDEV
 		}
 		v, target := g.judge(Link, &source), g.Rules().Judge(Create, p.path, source.kind())

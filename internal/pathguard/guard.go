@@ -47,6 +47,13 @@ type shared struct {
 	public   sync.Map // folders known to be open to everyone, by path
 	announce func(*Refusal)
 
+	// These serve a jail that shares the host.
+	made      *made
+	terminals terminals
+	unfolding sync.Mutex
+
+	streams atomic.Pointer[[]int] // see KeepStreams
+
 	replaced chan int     // handles; see dropLater
 	staging  sync.RWMutex // held for reading while a file has a staging name
 	renaming sync.RWMutex // held for reading from a rename's verdict to its effect
@@ -56,7 +63,10 @@ type shared struct {
 // that no operation can return, because it comes after the file was closed.
 func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 	g := &Guard{shared: &shared{spec: spec, announce: announce, replaced: make(chan int, 8)}}
-	g.rules.Store(NewRules(spec))
+	if spec.SharesHost() {
+		g.made = newMade(spec.Folder)
+	}
+	g.setRules(spec)
 	g.tracked.init()
 	for _, handle := range []struct {
 		fd   *int
@@ -98,8 +108,14 @@ func (g *Guard) extend(add func(*Spec)) {
 	old := &g.rules.Load().spec
 	spec := *old
 	if add(&spec); size(&spec) > size(old) {
-		g.rules.Store(NewRules(spec))
+		g.setRules(spec)
 	}
+}
+
+func (g *Guard) setRules(spec Spec) {
+	rules := NewRules(spec)
+	rules.made = g.made
+	g.rules.Store(rules)
 }
 
 // judge gives the verdict for the object at p, or for a file made there.
@@ -121,6 +137,9 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 	// A folder can have been lent, or an anchor added, since the verdict.
 	if rules := g.Rules(); rules != v.rules {
 		v = rules.Judge(op, p.path, p.kind())
+	}
+	if g.made != nil {
+		v = g.judgeOnHost(v, op, p)
 	}
 	switch zone := v.Zone(); {
 	case zone == Private && op == Create && p.strays:

@@ -74,7 +74,31 @@ func (g *Guard) SetAttribute(c *Caller, name Name, atFlags int, attribute string
 	})
 }
 
-// Chown serves a jail that root started. tar and cp restore owners when they run
+// RemoveAttribute removes an extended attribute.
+func (g *Guard) RemoveAttribute(c *Caller, name Name, atFlags int, attribute string) error {
+	return g.onObject(c, name, atFlags, func(p *place) error {
+		if v := g.judge(Chmod, p); p.path != "" && v.Effect == Deny {
+			return g.refuse(c, v, Chmod, p.path)
+		}
+		return unix.Removexattr(sys.FDPath(p.object), attribute)
+	})
+}
+
+// SetTimes is utimensat. Like a mount, it goes by the place alone: no rule by name guards a time stamp.
+func (g *Guard) SetTimes(c *Caller, name Name, times []unix.Timespec, flags int) error {
+	return g.onObject(c, name, flags, func(p *place) error {
+		switch v := g.judge(Chmod, p); {
+		case p.path == "":
+		case v.Zone() == Device || v.Zone() == Proc:
+			return nil // they are the host's, and "touch /dev/null" must work
+		case v.Effect == Deny && (v.Zone() != Root || v.Rule == RuleOutside):
+			return g.refuse(c, v, Write, p.path)
+		}
+		return unix.UtimesNanoAt(unix.AT_FDCWD, sys.FDPath(p.object), times, 0)
+	})
+}
+
+// Chown serves a jail that root started, or that shares the host. tar and cp restore owners when they run
 // as root and fail if they cannot, so a change that the kernel refuses succeeds
 // without effect: the files stay the user's own.
 func (g *Guard) Chown(c *Caller, name Name, owner, group, flags int) error {

@@ -105,6 +105,10 @@ var outsideArea = &Area{Path: "/"}
 // it, a lent area is what was there before, but never a private folder: the host's files are there now.
 func (r *Rules) areaFor(at *position, op Op, path string, kind Kind) *Area {
 	switch {
+	case at.area.Shared && r.made != nil && !r.made.admits(op, at.area, path):
+		return outsideArea
+	case at.area.Lent && r.made != nil && op == Read && (at.own.Zone == System || at.own.Zone == ReadOnly):
+		return at.own // no errand is needed
 	case !at.area.Lent || r.opens(OutsideWall, op, path, kind):
 		return at.area
 	case at.own.Zone == System || at.own.Zone == ReadOnly:

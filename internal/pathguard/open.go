@@ -5,8 +5,6 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
-
-	"supervisor/internal/sys"
 )
 
 const (
@@ -37,11 +35,26 @@ func (h How) op() Op {
 	return Read
 }
 
+// ClosesOnExec reports whether the caller's descriptor is to be closed by an exec.
+func (h How) ClosesOnExec() bool { return h.Flags&unix.O_CLOEXEC != 0 }
+
 // IsExclusive reports whether the open can only make a new file.
 func (h How) IsExclusive() bool { return h.Flags&creationFlags == creationFlags }
 
 // Open opens a file for the caller. It can block, as open does on a FIFO.
 func (g *Guard) Open(c *Caller, name Name, how How) (int, error) {
+	fd, err := g.open(c, name, how)
+	if refusal, refused := errors.AsType[*Refusal](err); refused && g.made != nil && !how.Changes() && !refusal.Lent && refusal.Rule != RuleDenylist {
+		if copied, ok := g.copyOf(name); ok {
+			return g.open(c, copied, how)
+		}
+		// Programs that look around manage without a file, but not always without the right to it.
+		refusal.Absent = refusal.Absent || (refusal.Rule == RuleOutside && g.Rules().IsExpected(refusal))
+	}
+	return fd, err
+}
+
+func (g *Guard) open(c *Caller, name Name, how How) (int, error) {
 	if !how.Changes() && how.Resolve == 0 {
 		if fd, done, err := g.openPlain(c, name, how.Flags); done {
 			return fd, err
@@ -113,6 +126,9 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	if p.path == "/dev/tty" {
 		return g.openTerminal(c, how.Flags)
 	}
+	if g.isForeignProcEntry(p.path) {
+		return -1, unix.ENOENT // ps looks at every one
+	}
 	if name := path.Base(p.path); (name == "mem" || name == "environ") && !g.mayInspect(c, p.path) {
 		return -1, unix.EACCES
 	}
@@ -129,6 +145,9 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	switch {
 	case v.Effect == Allow:
 		fd, err := g.reopen(p.object, how.Flags)
+		if err == nil && v.Zone() == Device && path.Base(p.path) == "ptmx" {
+			g.AdoptTerminal(fd)
+		}
 		if op == Write && p.kind() == File {
 			err = g.touched(err, Altered, p.path)
 		}
@@ -159,11 +178,7 @@ func (g *Guard) create(c *Caller, p *place, how How) (int, error) {
 	case v.Effect == Deny && (!how.IsExclusive() || how.Flags&unix.O_ACCMODE != unix.O_WRONLY || !g.mayCheckOut(c, v, p)):
 		return -1, g.refuse(c, v, Create, p.path)
 	}
-	if err := c.adoptUmask(); err != nil {
-		return -1, err
-	}
-	// O_EXCL keeps the open from reaching an object that nobody has judged.
-	fd, err := sys.Open(p.dir, p.name, how.Flags|creationFlags, how.Mode, 0)
+	fd, err := g.makeFile(c, p, how.Flags, how.Mode)
 	if err == nil && v.Effect == Deny {
 		g.watchCheckout(fd)
 	}
@@ -179,10 +194,11 @@ func (g *Guard) createUnnamed(c *Caller, folder *place, how How) (int, error) {
 	if v.Effect != Allow {
 		return -1, v.refusal(Write, folder.path)
 	}
-	if err := c.adoptUmask(); err != nil {
-		return -1, err
+	fd, err := c.openNew(folder.object, ".", how.Flags, how.Mode)
+	if err == nil {
+		g.claimUnnamed(fd)
 	}
-	return sys.Open(folder.object, ".", how.Flags, how.Mode, 0)
+	return fd, err
 }
 
 // refuse is the error for a verdict that stops op.

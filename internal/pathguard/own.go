@@ -5,8 +5,6 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
-
-	"supervisor/internal/sys"
 )
 
 // Own does file operations for the guard's own process, which runs the file tools.
@@ -103,7 +101,7 @@ func (o Own) Create(absolute string) (int, error) {
 	if v := o.judge(Create, &p); v.Effect != Allow {
 		return -1, v.refusal(Create, p.path)
 	}
-	return sys.Open(p.dir, p.name, unix.O_WRONLY|creationFlags, 0o644, 0)
+	return o.makeFile(nil, &p, unix.O_WRONLY, 0o644)
 }
 
 // Remove deletes a file.

@@ -25,6 +25,8 @@ type Rules struct {
 	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
 	mode mode
+	// made is set in the guard of a jail that shares the host. It alone looks at files.
+	made *made
 }
 
 // NewRules compiles spec.

@@ -24,6 +24,8 @@ type Refusal struct {
 	// Silent marks a refusal that the caller may not notice: git's exit status
 	// can hide it, or it came after the file was closed. It is always announced.
 	Silent bool
+	// Lent marks a path that is open to the call, but that only an Errand can reach.
+	Lent bool
 }
 
 func (r *Refusal) Error() string {
@@ -50,7 +52,7 @@ func (r *Refusal) Unwrap() error {
 }
 
 func (v Verdict) refusal(op Op, path string) *Refusal {
-	return &Refusal{Op: op, Path: path, Rule: v.Rule, Origin: v.Origin}
+	return &Refusal{Op: op, Path: path, Rule: v.Rule, Origin: v.Origin, Lent: v.isLent}
 }
 
 // Absent is the error for a path that does not exist in the jail.
@@ -68,11 +70,14 @@ func (r *Rules) Absent(op Op, path string) error {
 // absent is Rules.Absent, except where the jail is using a private folder of its own.
 // That the host has a file of the same name means nothing then.
 func (g *Guard) absent(op Op, path string) error {
+	if onHost := g.spec.hostPath(path); onHost != path {
+		return g.absentInHome(op, path, onHost)
+	}
 	err := g.Rules().Absent(op, path)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == RuleOutside {
 		if at, _ := g.Rules().locate(path); at.area.Zone == Private && len(path) > len(at.area.Path) {
 			first, _, _ := strings.Cut(path[len(at.area.Path)+1:], "/")
-			if op == Delete || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil && !g.Rules().lendsBeside(path) {
+			if op == Delete || at.area.Shared || sys.Within(path, g.spec.Folder) && g.made != nil || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil && !g.Rules().lendsBeside(path) {
 				return unix.ENOENT
 			}
 		}

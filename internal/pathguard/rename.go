@@ -46,7 +46,19 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 		return err
 	}
 	g.keepFirstIndex(&to)
-	if err = g.rename(c, &from, &to, flags); err != nil {
+	move := func() error { return g.rename(c, &from, &to, flags) }
+	switch {
+	case !g.isSharedEntry(to.path) && !g.isSharedEntry(from.path):
+		err = move()
+	case flags == unix.RENAME_EXCHANGE:
+		err = unix.EINVAL // as on a file system without exchanges
+	default:
+		if !to.exists() {
+			flags = unix.RENAME_NOREPLACE // the host may take the name meanwhile
+		}
+		err = g.making(&to, move)
+	}
+	if err != nil {
 		return err
 	}
 	if g.touchedByRename(&from, &to, flags == unix.RENAME_EXCHANGE); from.kind() == Dir {
@@ -76,6 +88,8 @@ func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	switch {
 	case err != nil:
 		return err
+	case g.crossesMounts(from.path, to.path):
+		return unix.EXDEV
 	case from.kind() == Dir && mayMove(leaving.at, arriving.at) && (!exchange || mayMove(arriving.at, leaving.at)):
 		// With the slashes the kernel moves nothing but folders.
 		return unix.Renameat2(from.dir, from.name+"/", to.dir, to.name+"/", flags)

@@ -55,7 +55,11 @@ func (g *Guard) replace(p *place, how replacement, content ...[]byte) error {
 	if err = errors.Join(err, unix.Close(fd)); err == nil && how.old != nil && !how.old.isAt(p) {
 		err = errChanged
 	} else if err == nil {
-		err = unix.Renameat(p.dir, staged, p.dir, p.name)
+		var flags uint
+		if !p.exists() && g.isSharedEntry(p.path) {
+			flags = unix.RENAME_NOREPLACE // the host may have taken the name
+		}
+		err = g.making(p, func() error { return unix.Renameat2(p.dir, staged, p.dir, p.name, flags) })
 	}
 	if err != nil {
 		_ = unix.Unlinkat(p.dir, staged, 0) // it may never have been made

@@ -35,6 +35,10 @@ type Area struct {
 	Lent bool
 	// Late marks one that came after the start. The folders on the way to it are no part of the jail's plan.
 	Late bool
+	// Shared marks a private folder that is the host's own. The jail may use only the entries that it made.
+	Shared bool
+	// Upper marks a cache of the host's, and names the folder that takes the jail's changes to it.
+	Upper string
 }
 
 // Mark is what an anchor says about its path.
@@ -100,6 +104,11 @@ type Spec struct {
 	GitSettable, GitRemovable     []string
 
 	Tools []ToolRules
+
+	// Folder is the private one of a jail that shares the host, and empty in any other. Beneath
+	// it lie the paths of Home, which is the user's, and of each of Copies.
+	Folder, Home string
+	Copies       []string
 
 	// FoldsCase says that a root is on a file system that ignores letter case.
 	FoldsCase bool

@@ -39,6 +39,9 @@ func (g *Guard) openHeld(p *place, how How) (int, bool) {
 	}
 	fd, err := sys.Borrow(pid, p.heldFD)
 	if err != nil {
+		fd, err = g.copyOfStream(p)
+	}
+	if err != nil {
 		return -1, false
 	}
 	var st unix.Stat_t
@@ -50,4 +53,20 @@ func (g *Guard) openHeld(p *place, how How) (int, bool) {
 		return -1, false
 	}
 	return fd, true
+}
+
+// KeepStreams takes over the standard streams of a jail's only command, for where an outer
+// seccomp profile, such as Docker's, does not let the guard copy a command's descriptor.
+func (g *Guard) KeepStreams(streams []int) { g.streams.Store(&streams) }
+
+func (g *Guard) copyOfStream(p *place) (int, error) {
+	if streams := g.streams.Load(); streams != nil {
+		for _, stream := range *streams {
+			var st unix.Stat_t
+			if unix.Fstat(stream, &st) == nil && idOf(&st) == idOf(&p.stat) {
+				return unix.FcntlInt(uintptr(stream), unix.F_DUPFD_CLOEXEC, 0)
+			}
+		}
+	}
+	return -1, unix.EBADF
 }

@@ -100,6 +100,8 @@ type Verdict struct {
 	onlySecret bool
 	// isExcepted marks a secret or protected name that only an opening lets through.
 	isExcepted bool
+	// isLent marks a refusal that an errand may get past.
+	isLent bool
 }
 
 // Area returns the area of the judged path.
@@ -143,9 +145,12 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Deny, RuleWithdrawn, "")
 	case zone == Outside:
 		return v.with(Deny, RuleOutside, origin)
+	case at.area.Lent && r.made != nil && op != Chmod:
+		v.isLent = true
+		return v.with(Deny, RuleOutside, "")
 	case zone == Device || zone == Proc:
 		return v.with(judgeKernelFile(op, zone, path), RuleReadOnly, origin)
-	case zone != Root && zone != Cache && op != Read:
+	case op != Read && ((zone != Root && zone != Cache) || at.area.Upper != ""):
 		return v.with(Deny, RuleReadOnly, origin)
 	case strings.HasPrefix(name, stagingPrefix) && op != Delete:
 		return v.with(Deny, RuleHidden, "")

@@ -78,7 +78,11 @@ func (g *Guard) Lend(loan Loan) {
 	defer g.renaming.Unlock()
 	g.extend(func(spec *Spec) {
 		for _, area := range loan.Areas {
-			spec.Areas = with(spec.Areas, append(g.standInsFor(area.Path), area)...)
+			if g.made == nil {
+				spec.Areas = with(spec.Areas, g.standInsFor(area.Path)...)
+			}
+			spec.Areas = with(spec.Areas, area)
+			g.linkIntoHome(area.Path)
 		}
 		spec.Anchors, spec.Tops = with(spec.Anchors, loan.Anchors...), with(spec.Tops, loan.Tops...)
 	})

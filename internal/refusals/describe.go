@@ -57,7 +57,7 @@ type Advisor struct {
 
 // NewAdvisor returns the advisor for a planned jail.
 func NewAdvisor(p *plan.Plan) Advisor {
-	return Advisor{Rules: pathguard.NewRules(p.Rules), Home: p.Home, ReadOnly: p.ReadOnly, Server: p.Server()}
+	return Advisor{Rules: pathguard.NewRules(p.Rules), Home: p.HostHome, ReadOnly: p.ReadOnly, Server: p.Server()}
 }
 
 // IsReal reports whether a wall is the cause, and not a path that the host lacks too.

@@ -50,12 +50,20 @@ func Main(m *testing.M) {
 // A Landlock version above zero makes the supervisor take the kernel for that old.
 func Build(t testing.TB, landlock int, packages ...string) string {
 	t.Helper()
-	folder := filepath.Join(buildFolder, strconv.Itoa(landlock)+"-"+filepath.Base(packages[0]))
+	return Setup{Landlock: landlock}.Build(t, packages...)
+}
+
+// Build is the function of that name for the setup's kernel and backend.
+func (s Setup) Build(t testing.TB, packages ...string) string {
+	t.Helper()
+	folder := filepath.Join(buildFolder, s.Backend+strconv.Itoa(s.Landlock)+"-"+filepath.Base(packages[0]))
 	build, _ := builds.LoadOrStore(folder, sync.OnceValue(func() error {
 		args := []string{"build", "-o", folder + "/"}
-		if landlock > 0 {
-			args = append(args, "-ldflags", "-X supervisor/internal/jail/floor.landlockCeiling="+strconv.Itoa(landlock))
+		linker := "-X supervisor/internal/cli.defaultBackend=" + s.Backend
+		if s.Landlock > 0 {
+			linker += " -X supervisor/internal/jail/floor.landlockCeiling=" + strconv.Itoa(s.Landlock)
 		}
+		args = append(args, "-ldflags", linker)
 		cmd := exec.Command("go", append(args, packages...)...)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
@@ -92,7 +100,12 @@ func Need(t testing.TB, programs ...string) {
 type Setup struct {
 	Root     bool
 	Landlock int // zero for this kernel's own version
+	// Backend is what the supervisor uses without --backend. If it is empty, that is auto.
+	Backend string
 }
+
+// Seccomp is the Backend that shares the host.
+const Seccomp = "seccomp"
 
 // The Landlock versions of Debian 12's kernel, and of the first with scopes.
 const (
@@ -110,6 +123,9 @@ func (s Setup) String() string {
 	}
 	if s.Landlock > 0 {
 		name += "-landlock" + strconv.Itoa(s.Landlock)
+	}
+	if s.Backend != "" {
+		name += "-" + s.Backend
 	}
 	return name
 }
@@ -136,6 +152,7 @@ type Machine struct {
 	Env []string
 	// Program is the path of the supervisor.
 	Program string
+	Setup   Setup
 
 	t    testing.TB
 	user *syscall.Credential
@@ -163,15 +180,18 @@ func New(t testing.TB, setup Setup) *Machine {
 	if setup.Root && os.Geteuid() != 0 {
 		Missing(t, "to be run as root")
 	}
+	if os.Getenv(backendVariable) == Seccomp { // a whole suite runs on it
+		setup.Backend = Seccomp
+	}
 	top, err := os.MkdirTemp(base, "supervisor-test-")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { remove(t, top) })
-	bin := Build(t, setup.Landlock, "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
+	bin := setup.Build(t, "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
 	m := &Machine{
 		Top: top, Home: top + "/home", Work: top + "/work", Secret: "made-up-" + rand.Text(),
-		Program: bin + "/supervisor", t: t,
+		Program: bin + "/supervisor", Setup: setup, t: t,
 	}
 	search := bin + ":/usr/bin:/bin"
 	if goProgram, err := exec.LookPath("go"); err == nil {

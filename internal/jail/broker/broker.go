@@ -33,6 +33,8 @@ type Overseer interface {
 	Guard() *pathguard.Guard
 	// Network returns nil unless the jail shares the host's.
 	Network() *Network
+	// RunErrand has the supervisor make a call. It returns a descriptor or -1.
+	RunErrand(*pathguard.Errand) (int, error)
 	// Refused hears of each refusal before the caller goes on, and may take as long as a
 	// person does. If it returns a guard, the system call is made again with that. The openings
 	// are those that serve only this system call, before and after.
@@ -101,16 +103,15 @@ func (b *Broker) addWorker() {
 }
 
 func (w *worker) run() error {
-	if err := unix.Unshare(unix.CLONE_FS); err != nil {
-		return err
-	}
+	// Docker's seccomp profile refuses this.
+	sharesFS := unix.Unshare(unix.CLONE_FS) != nil
 	// Go preempts with this signal. It would abort an injection half-way.
 	sys.BlockSignal(unix.SIGURG)
 	// A batch thread does not displace the caller that it has just answered. Where
 	// the policy cannot be set, the broker is only slower.
 	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0)
 
-	c := &call{worker: w, caller: new(pathguard.Caller)}
+	c := &call{worker: w, caller: &pathguard.Caller{SharesFS: sharesFS}}
 	defer c.caller.Close()
 	for n := new(notification); ; {
 		if err := w.listener.receive(n); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINTR) {
@@ -147,7 +148,7 @@ func (c *call) handle(n *notification) (out outcome) {
 			return outcome{err: err}
 		}
 		c.guard.Settle()
-		out.result, out.err = handlers[trap.Op](c)
+		out.result, out.err = c.perform(trap.Op)
 		refusal, refused := errors.AsType[*pathguard.Refusal](out.err)
 		if !refused || round == maxRounds {
 			return out
@@ -167,6 +168,7 @@ func (c *call) answer(out outcome) {
 	case out.kind == proceed:
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	case out.kind == succeeded:
+		reply.value = out.value
 	case out.kind != give && loan.begin(c.id, out.kind):
 		_, out.err = c.listener.inject(c.id, out.fd, out.closeOnExec, true)
 		unix.Close(out.fd)

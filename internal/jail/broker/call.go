@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/filter"
+	"supervisor/internal/jail/traces"
 	"supervisor/internal/pathguard"
 )
 
@@ -18,6 +19,7 @@ type call struct {
 	memory   memory
 	args     [filter.ArgCount]uint64
 	from, to pathguard.Name
+	how      pathguard.How // of an open
 }
 
 func (c *call) int(arg filter.Arg) int { return int(int32(c.args[arg])) }
@@ -29,6 +31,7 @@ func (c *call) decode(n *notification, trap *filter.Trap) (err error) {
 	c.caller.Become(int(n.thread))
 	c.args = [filter.ArgCount]uint64{}
 	c.from, c.to = pathguard.Name{Dir: unix.AT_FDCWD}, pathguard.Name{Dir: unix.AT_FDCWD}
+	implied := trap.Implied
 	for i := 0; i < len(trap.Args) && err == nil; i++ {
 		arg := trap.Args[i]
 		switch c.args[arg] = n.args[i]; arg {
@@ -36,14 +39,18 @@ func (c *call) decode(n *notification, trap *filter.Trap) (err error) {
 			c.from.Dir = c.int(arg)
 		case filter.ToDir:
 			c.to.Dir = c.int(arg)
-		case filter.Path:
+		case filter.Path, filter.OptionalPath:
+			if arg == filter.OptionalPath && n.args[i] == 0 {
+				implied |= unix.AT_EMPTY_PATH
+				continue
+			}
 			c.from.Untrusted, err = c.memory.text(n.args[i], c.buffer[:])
 		case filter.ToPath:
 			c.to.Untrusted, err = c.memory.text(n.args[i], c.buffer[:])
 		}
 	}
-	c.args[filter.Flags] |= trap.Implied
-	if trap.Implied&unix.AT_EMPTY_PATH != 0 && (c.from.Dir < 0 || c.guard.IsHandle(c.caller, c.from.Dir)) {
+	c.args[filter.Flags] |= implied
+	if implied&unix.AT_EMPTY_PATH != 0 && (c.from.Dir < 0 || c.guard.IsHandle(c.caller, c.from.Dir)) {
 		return unix.EBADF
 	}
 	return err
@@ -61,6 +68,7 @@ func (c *call) confirm() error {
 // A result is the answer to a call that did not fail.
 type result struct {
 	kind        resultKind
+	value       int64
 	fd          int
 	closeOnExec bool
 }
@@ -68,7 +76,7 @@ type result struct {
 type resultKind uint8
 
 const (
-	// succeeded returns zero.
+	// succeeded returns value.
 	succeeded resultKind = iota
 	// proceed lets the kernel make the call. The caller can change its memory first,
 	// so this is only for a call that its Landlock layer makes safe with any argument.
@@ -83,26 +91,44 @@ const (
 )
 
 var handlers = [filter.OpCount]func(*call) (result, error){
-	filter.OpOpen:         (*call).open,
-	filter.OpOpenHow:      (*call).openHow,
-	filter.OpTruncate:     effect((*call).truncate),
-	filter.OpUnlink:       effect((*call).unlink),
-	filter.OpRename:       effect((*call).rename),
-	filter.OpLink:         effect((*call).link),
-	filter.OpSymlink:      effect((*call).symlink),
-	filter.OpMkdir:        effect((*call).mkdir),
-	filter.OpMknod:        effect((*call).mknod),
-	filter.OpChmod:        effect((*call).chmod),
-	filter.OpChown:        effect((*call).chown),
-	filter.OpSetAttribute: (*call).setAttribute,
-	filter.OpChdir:        (*call).chdir,
-	filter.OpBind:         (*call).bind,
-	filter.OpConnect:      (*call).connect,
-	filter.OpListen:       effect((*call).listen),
-	filter.OpSocket:       (*call).socket,
-	filter.OpSocketPair:   (*call).socketPair,
-	filter.OpSetLimit:     (*call).setLimit,
-	filter.OpChildAction:  (*call).childAction,
+	filter.OpOpen:            (*call).open,
+	filter.OpOpenHow:         (*call).openHow,
+	filter.OpTruncate:        effect((*call).truncate),
+	filter.OpUnlink:          effect((*call).unlink),
+	filter.OpRename:          effect((*call).rename),
+	filter.OpLink:            effect((*call).link),
+	filter.OpSymlink:         effect((*call).symlink),
+	filter.OpMkdir:           effect((*call).mkdir),
+	filter.OpMknod:           effect((*call).mknod),
+	filter.OpChmod:           effect((*call).chmod),
+	filter.OpChown:           effect((*call).chown),
+	filter.OpSetAttribute:    (*call).setAttribute,
+	filter.OpChdir:           (*call).chdir,
+	filter.OpBind:            (*call).bind,
+	filter.OpConnect:         (*call).connect,
+	filter.OpListen:          effect((*call).listen),
+	filter.OpSocket:          (*call).socket,
+	filter.OpSocketPair:      (*call).socketPair,
+	filter.OpSetLimit:        (*call).setLimit,
+	filter.OpSetTimes:        setTimes(1),
+	filter.OpSetMicroseconds: setTimes(1000),
+	filter.OpSetSeconds:      setTimes(0),
+	filter.OpRemoveAttribute: (*call).removeAttribute,
+	filter.OpKill:            (*call).kill,
+	filter.OpOnProcess:       (*call).onProcess,
+	filter.OpSetPriority:     setPriority(unix.PRIO_PROCESS),
+	filter.OpSetIOPriority:   setPriority(ioPriorityOfProcess),
+	filter.OpSetGroup:        (*call).setGroup,
+	filter.OpSetOwner:        (*call).setOwner,
+	filter.OpGetMemory:       getIPC(traces.Memory),
+	filter.OpGetSemaphores:   getIPC(traces.Semaphores),
+	filter.OpGetMessages:     getIPC(traces.Messages),
+	filter.OpUseMemory:       useIPC(traces.Memory),
+	filter.OpUseSemaphores:   useIPC(traces.Semaphores),
+	filter.OpUseMessages:     useIPC(traces.Messages),
+	filter.OpOpenQueue:       (*call).openQueue,
+	filter.OpUnlinkQueue:     effect((*call).unlinkQueue),
+	filter.OpChildAction:     (*call).childAction,
 }
 
 // effect makes the handler of a call that needs no more of the caller's memory.

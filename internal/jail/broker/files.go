@@ -28,8 +28,9 @@ func (c *call) open() (result, error) {
 		how.Mode = c.mode() & 0o7777
 	}
 	// Landlock lets a command open nothing but devices for writing, so the kernel can
-	// do this one itself. Only so can a terminal become the caller's own.
-	if access := how.Flags & unix.O_ACCMODE; (access == unix.O_WRONLY || access == unix.O_RDWR) && isDeviceName(c.from.Untrusted) {
+	// do this one itself. Only so can a terminal become the caller's own. On a shared
+	// host it would also reach the terminals of others.
+	if access := how.Flags & unix.O_ACCMODE; c.variant&filter.SharedHost == 0 && (access == unix.O_WRONLY || access == unix.O_RDWR) && isDeviceName(c.from.Untrusted) {
 		return result{kind: proceed}, nil
 	}
 	return c.openWith(how)
@@ -73,8 +74,9 @@ func (c *call) openWith(how pathguard.How) (result, error) {
 			return result{}, err
 		}
 	}
+	c.how = how
 	fd, err := c.guard.Open(c.caller, c.from, how)
-	opened := result{kind: give, fd: fd, closeOnExec: how.Flags&unix.O_CLOEXEC != 0}
+	opened := result{kind: give, fd: fd, closeOnExec: how.ClosesOnExec()}
 	switch {
 	case !how.Changes():
 		opened.kind = lend
@@ -115,11 +117,9 @@ func (c *call) chown() error {
 
 // setAttribute is setxattr(Path, A: name, B: value, C: size, D: flags).
 func (c *call) setAttribute() (result, error) {
-	const maxName, maxValue = 256, 64 << 10
-	name, err := c.memory.text(c.args[filter.A], c.buffer[:maxName])
-	if errors.Is(err, unix.ENAMETOOLONG) {
-		return result{}, unix.ERANGE
-	} else if err != nil {
+	const maxValue = 64 << 10
+	name, err := c.attributeName()
+	if err != nil {
 		return result{}, err
 	}
 	if c.args[filter.C] > maxValue {

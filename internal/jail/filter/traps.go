@@ -27,6 +27,24 @@ const (
 	OpChdir
 	OpChildAction
 	OpSetLimit
+	OpSetTimes
+	OpSetMicroseconds
+	OpSetSeconds
+	OpRemoveAttribute
+	OpKill
+	OpOnProcess
+	OpSetPriority
+	OpSetIOPriority
+	OpSetGroup
+	OpSetOwner
+	OpGetMemory
+	OpGetSemaphores
+	OpGetMessages
+	OpUseMemory
+	OpUseSemaphores
+	OpUseMessages
+	OpOpenQueue
+	OpUnlinkQueue
 	firstSocketOp
 )
 
@@ -38,6 +56,7 @@ type Arg uint8
 const (
 	Dir Arg = iota
 	Path
+	OptionalPath // null means Dir itself
 	ToDir
 	ToPath
 	Flags
@@ -65,7 +84,7 @@ type Trap struct {
 
 // Traps lists every trapped call. Those that one processor lacks are left out there.
 // Several rows may name one call, for different variants.
-var Traps = slices.Concat(commonTraps, socketTraps)
+var Traps = slices.Concat(commonTraps, hostTraps, socketTraps)
 
 var commonTraps = []Trap{
 	{Syscall: "open", Op: OpOpen, Args: []Arg{Path, Flags, Mode}},
@@ -100,7 +119,7 @@ var commonTraps = []Trap{
 	{Syscall: "fchownat", Op: OpChown, Args: []Arg{Dir, Path, A, B, Flags}, Only: AsRoot},
 	{Syscall: "chdir", Op: OpChdir, Args: []Arg{Path}},
 	{Syscall: "fchdir", Op: OpChdir},
-	{Syscall: "prlimit64", Op: OpSetLimit, Args: []Arg{A}},
+	{Syscall: "prlimit64", Op: OpSetLimit, Args: []Arg{A}, Not: SharedHost},
 	{Syscall: "rt_sigaction", Op: OpChildAction, Args: []Arg{A, B}},
 }
 
@@ -147,7 +166,7 @@ func commandRules() []Rule {
 func trapName(variant Variant) string { return "trap" + strconv.Itoa(int(variant)) }
 
 func trapFilter(arch Arch, variant Variant) Program {
-	p := Program{Name: trapName(variant), Default: Allow, Rules: slices.Concat(commandRules(), socketRules(variant))}
+	p := Program{Name: trapName(variant), Default: Allow, Rules: slices.Concat(commandRules(), hostRules(variant), socketRules(variant))}
 	for _, trap := range Traps {
 		if trap.isIn(variant) {
 			for _, conditions := range trap.conditions(arch) {

@@ -84,7 +84,9 @@ func JailRules(areas []pathguard.Area, abi int) Ruleset {
 		case pathguard.System, pathguard.ReadOnly:
 			rights = readRights
 		case pathguard.Root, pathguard.Cache, pathguard.Private:
-			rights = writeRights
+			if rights = writeRights; area.Upper != "" {
+				rights = readRights
+			}
 		case pathguard.Device, pathguard.Proc:
 			rights = fileRights &^ unix.LANDLOCK_ACCESS_FS_EXECUTE
 		}
@@ -160,4 +162,13 @@ func restrict(ruleset int, flags uintptr) error {
 		return fmt.Errorf("apply Landlock: %w", errno)
 	}
 	return nil
+}
+
+// HostCommandRules is CommandRules where the broker opens every device and makes every socket
+// file. The one rule serves TIOCGPTPEER, which takes the terminal's master side.
+func HostCommandRules() Ruleset {
+	return Ruleset{
+		handled: changeRights | deviceNodeRights | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK,
+		rules:   []rule{{"/dev/pts", unix.LANDLOCK_ACCESS_FS_WRITE_FILE}},
+	}
 }

@@ -73,6 +73,14 @@ func EnterFileSystem(jail *plan.Jail) error {
 			return fmt.Errorf("mount %s: %w", m.Path, err)
 		}
 	}
+	if err := b.furnish(jail); err != nil {
+		return err
+	}
+	return b.enter(jail.Workdir)
+}
+
+// furnish makes the links and the files.
+func (b *builder) furnish(jail *plan.Jail) error {
 	for _, link := range jail.Links {
 		if err := b.link(link.Path, link.Target); err != nil {
 			return fmt.Errorf("link %s: %w", link.Path, err)
@@ -83,7 +91,7 @@ func EnterFileSystem(jail *plan.Jail) error {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
 	}
-	return b.enter(jail.Workdir)
+	return nil
 }
 
 func (b *builder) enter(workdir string) error {

@@ -32,6 +32,9 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 	notStarted := func(errno unix.Errno, err error) {
 		s.send(&wire.Event{Call: call, NotStarted: &wire.NotStarted{Errno: errno, Message: err.Error()}})
 	}
+	if spawn.Last && s.folder != "" {
+		s.keepStreams(descriptors)
+	}
 	attributes := &syscall.ProcAttr{Env: spawn.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	var master []int
 	var onTerminal []int

@@ -1,10 +1,10 @@
 package jailinit
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,17 +26,22 @@ func (c *cell) owns(pid int) (owned bool) {
 	return owned
 }
 
-// processes returns those that the calling thread may inspect, and those that it may not.
+// processes returns those of the jail that the calling thread may inspect, and those that it may not.
 func processes() (open, closed []int) {
-	_ = sys.EachEntry(unix.AT_FDCWD, "/proc", func(name string, _ uint8) bool { // init can always list its /proc
-		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
-			if errors.Is(inspect(pid), unix.EACCES) {
-				closed = append(closed, pid)
-			} else if unix.Kill(pid, 0) == nil {
-				open = append(open, pid)
-			}
+	self := unix.Getpid()
+	isInJail := func(int) bool { return true }
+	if self != 1 {
+		descendants := sync.OnceValue(sys.Descendants)
+		isInJail = func(pid int) bool { return slices.Contains(descendants(), pid) }
+	}
+	sys.EachProcess(func(pid int) {
+		switch err := inspect(pid); {
+		case pid == self, err != nil && !isInJail(pid):
+		case errors.Is(err, unix.EACCES):
+			closed = append(closed, pid)
+		case unix.Kill(pid, 0) == nil:
+			open = append(open, pid)
 		}
-		return true
 	})
 	return open, closed
 }
@@ -55,8 +60,8 @@ func (c *command) members() (pids []int) {
 
 // isRunning is false for a zombie, which can be closed to inspection too.
 func isRunning(pid int) bool {
-	stat, err := sys.ReadFile(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/stat", 0, 4096)
-	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+	kin, exists := sys.KinOf(pid)
+	return exists && !kin.IsZombie
 }
 
 // killAll kills what the command started. A killed process cannot fork, so a pass

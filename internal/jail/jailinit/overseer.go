@@ -5,8 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
 )
 
 // maxRemembered bounds the refusals that one call is known to have reported.
@@ -65,7 +68,7 @@ func (o *overseer) Refused(refusal *pathguard.Refusal, once []pathguard.Opening)
 		}
 		return nil, nil
 	}
-	answer := o.server.questions.ask(event, o.server.send)
+	answer, _ := o.server.questions.ask(event, o.server.send)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !answer.Again {
@@ -79,6 +82,15 @@ func (o *overseer) Refused(refusal *pathguard.Refusal, once []pathguard.Opening)
 	once = append(once, answer.Once...)
 	mode.Openings = slices.Concat(mode.Openings, once)
 	return o.server.guard.In(mode, o.owns), once
+}
+
+// RunErrand waits for the supervisor.
+func (o *overseer) RunErrand(errand *pathguard.Errand) (int, error) {
+	answer, fd := o.server.questions.ask(&wire.Event{Errand: errand}, o.server.send)
+	if answer.Refused != nil {
+		return -1, answer.Refused
+	}
+	return fd, sys.Err(answer.Errno)
 }
 
 // isNew keeps a loop of refused calls from flooding the supervisor.
@@ -99,27 +111,42 @@ func (o *overseer) remember(refusal *pathguard.Refusal) {
 type questions struct {
 	mu      sync.Mutex
 	last    uint64
-	waiting map[uint64]chan *wire.Answer
+	waiting map[uint64]chan answered
 }
 
-func (q *questions) ask(event *wire.Event, send func(*wire.Event, ...int)) *wire.Answer {
-	answered := make(chan *wire.Answer, 1)
+type answered struct {
+	*wire.Answer
+	fd int
+}
+
+func (q *questions) ask(event *wire.Event, send func(*wire.Event, ...int)) (*wire.Answer, int) {
+	reply := make(chan answered, 1)
 	q.mu.Lock()
 	if q.waiting == nil {
-		q.waiting = map[uint64]chan *wire.Answer{}
+		q.waiting = map[uint64]chan answered{}
 	}
 	q.last++
-	event.Question, q.waiting[q.last] = q.last, answered
+	event.Question, q.waiting[q.last] = q.last, reply
 	q.mu.Unlock()
 	send(event)
-	return <-answered
+	got := <-reply
+	return got.Answer, got.fd
 }
 
-func (q *questions) answer(answer *wire.Answer) {
+func (q *questions) answer(answer *wire.Answer, descriptors []int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if answered := q.waiting[answer.Question]; answered != nil {
-		delete(q.waiting, answer.Question)
-		answered <- answer
+	reply := q.waiting[answer.Question]
+	if reply == nil {
+		return
 	}
+	delete(q.waiting, answer.Question)
+	fd := -1
+	if len(descriptors) > 0 {
+		var err error
+		if fd, err = unix.FcntlInt(uintptr(descriptors[0]), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+			fd, answer.Errno = -1, sys.Errno(err)
+		}
+	}
+	reply <- answered{answer, fd}
 }

@@ -17,6 +17,7 @@ import (
 	"supervisor/internal/jail/filter"
 	"supervisor/internal/jail/floor"
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/traces"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
@@ -30,6 +31,7 @@ type server struct {
 	variant filter.Variant
 	network *broker.Network // nil in a jail that has one of its own
 	layer   int             // the Landlock layer of every command
+	folder  string          // the private one of a jail that shares the host
 	ending  sync.Once
 	sending sync.Mutex // keeps the touches in order
 
@@ -60,18 +62,16 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	if !floor.GuardsUnixSockets(jail.LandlockABI) {
 		s.variant |= filter.BrokerSockets
 	}
+	commandRules := floor.CommandRules()
 	if jail.Backend.SharesHost() {
+		s.folder, commandRules = jail.Rules.Folder, floor.HostCommandRules()
 		s.variant = filter.OnHost(floor.HasScopes(jail.LandlockABI))
 		s.network = broker.NewNetwork()
 	}
 	if err := shield(); err != nil {
 		return fmt.Errorf("shield the jail's init: %w", err)
 	}
-	// The end of the socket ends the jail, but only the kernel can end one whose init is stuck.
-	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
-		return err
-	}
-	if s.layer, err = floor.CommandRules().Create(); err != nil {
+	if s.layer, err = commandRules.Create(); err != nil {
 		return err
 	}
 	announce := func(refusal *pathguard.Refusal) { s.send(&wire.Event{Refused: refusal}) }
@@ -80,6 +80,10 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 	}
 	s.guard.WatchTouches(func() { s.send(&wire.Event{}) })
 	s.tools = filetools.New(pathguard.Own{Guard: s.guard}, jail.Home)
+	if err := s.followSupervisor(); err != nil {
+		return err
+	}
+	s.guard.LinkDownloads()
 	go s.reap()
 	s.receive()
 	select {} // this thread stays, since the parent-death signal is its own
@@ -128,7 +132,7 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 	case request.Socket != nil:
 		s.socket(request.Call, request.Socket)
 	case request.Answer != nil:
-		s.questions.answer(request.Answer)
+		s.questions.answer(request.Answer, descriptors)
 	case request.Lend != nil:
 		go func() {
 			s.guard.Lend(*request.Lend)
@@ -170,11 +174,16 @@ func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) 
 // end exits after a last event, if there is one.
 func (s *server) end(last *wire.Event) {
 	s.ending.Do(func() {
-		if os.Getpid() == 1 { // anywhere else this would reach the host's processes
+		if s.folder != "" {
+			killDescendants()
+		} else if os.Getpid() == 1 { // anywhere else this would reach the host's processes
 			_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
 		}
 		s.guard.Finish()
 		s.send(cmp.Or(last, &wire.Event{}))
+		if s.folder != "" {
+			traces.Remove(s.folder)
+		}
 		os.Exit(0)
 	})
 }

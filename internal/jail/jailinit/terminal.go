@@ -18,7 +18,7 @@ func (s *server) openTerminal(t *wire.Terminal) (int, error) {
 	if s.terminal >= 0 {
 		return -1, errors.New("the jail already has a terminal")
 	}
-	master, err := sys.Open(unix.AT_FDCWD, "/dev/pts/ptmx", unix.O_RDWR, 0, 0)
+	master, err := sys.Open(unix.AT_FDCWD, "/dev/ptmx", unix.O_RDWR, 0, 0)
 	if err == nil {
 		if s.terminal, err = openSlave(master, t); err != nil {
 			unix.Close(master)
@@ -27,6 +27,7 @@ func (s *server) openTerminal(t *wire.Terminal) (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("make a terminal: %w", err)
 	}
+	s.guard.AdoptTerminal(master)
 	return master, nil
 }
 
@@ -54,7 +55,7 @@ func openSlave(master int, t *wire.Terminal) (int, error) {
 // At the back, its next use of the terminal stops it, which tells the supervisor
 // that it wants the keyboard.
 func (s *server) setForeground(c *command, front bool) {
-	group := 1
+	group := unix.Getpid()
 	if front {
 		group = c.pid
 	}

@@ -61,7 +61,7 @@ func (p *Plan) makeFolder(folder string) error {
 	if unix.Access(folder, unix.R_OK|unix.W_OK|unix.X_OK) == nil && p.workspace.Identity.UID == p.host.UID {
 		return nil
 	}
-	if err := makeAll(folder); err != nil {
+	if err := sys.MakeAll(folder); err != nil {
 		return err
 	}
 	// An earlier jail may have closed it.
@@ -71,7 +71,7 @@ func (p *Plan) makeFolder(folder string) error {
 func (p *Plan) claimSlot(store string) (slot string, release func()) {
 	for n := range maxSlots {
 		slot = path.Join(store, strconv.Itoa(n))
-		if makeAll(slot) != nil {
+		if sys.MakeAll(slot) != nil {
 			break
 		}
 		fd, err := sys.Open(unix.AT_FDCWD, slot, unix.O_RDONLY|unix.O_DIRECTORY, 0, 0)
@@ -90,7 +90,7 @@ func (p *Plan) claimSlot(store string) (slot string, release func()) {
 func clearVolatileMark(store string) {
 	work := path.Join(store, WorkName, "work")
 	if unix.Chmod(work, 0o700) == nil { // the kernel makes it with no permissions
-		removeTree(unix.AT_FDCWD, path.Join(work, "incompat"))
+		sys.RemoveTree(unix.AT_FDCWD, path.Join(work, "incompat"))
 	}
 }
 

@@ -10,6 +10,11 @@ import (
 	"supervisor/internal/policy"
 )
 
+// gitPattern writes a path as a pattern in a section's name.
+func gitPattern(literal string) string {
+	return strings.NewReplacer(`\`, `\\\\`, `"`, `\"`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, "\n", "?").Replace(literal)
+}
+
 // addGitExcludes makes "git add -A" skip the untracked files that it may not
 // read, in the workspace's repositories only. The user's own patterns come last,
 // so that none of ours can undo one.
@@ -20,10 +25,9 @@ func (s *survey) addGitExcludes(usersOwn []byte) {
 		File{Path: ignore, Content: append([]byte(ignorePatterns(s.policy)), usersOwn...)})
 
 	includes := []byte("\n\n") // the first ends a continued line
-	escape := strings.NewReplacer(`\`, `\\\\`, `"`, `\"`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, "\n", "?")
 	for _, folder := range s.repositories {
 		for _, suffix := range [...]string{"/", ""} {
-			includes = fmt.Appendf(includes, "[includeIf \"gitdir:%s%s\"]\n\tpath = %s\n", escape.Replace(folder), suffix, config)
+			includes = fmt.Appendf(includes, "[includeIf \"gitdir:%s%s\"]\n\tpath = %s\n", gitPattern(folder), suffix, config)
 		}
 	}
 	global := path.Join(s.home, ".gitconfig")

@@ -76,7 +76,7 @@ func target(store, link string) string {
 func (h *history) repositoryTop() string { return target(h.store, repositoryLink) }
 
 func (h *history) policyFiles() (files []string) {
-	for _, name := range names(unix.AT_FDCWD, h.store) {
+	for _, name := range sys.Names(unix.AT_FDCWD, h.store) {
 		if strings.HasPrefix(name, policyLinks) {
 			files = append(files, target(h.store, name))
 		}
@@ -116,7 +116,7 @@ func (h *history) record(roots []string, repositoryTop string, policyFiles []str
 	isNew := false
 	for _, root := range roots {
 		if store := h.storeOf(root); target(store, workspaceLink) == "" {
-			if makeAll(store) != nil {
+			if sys.MakeAll(store) != nil {
 				return "", false
 			}
 			_ = unix.Symlink(root, store+"/"+workspaceLink)
@@ -135,59 +135,20 @@ func (h *history) record(roots []string, repositoryTop string, policyFiles []str
 	return h.store, true
 }
 
-func makeAll(folder string) error {
-	err := unix.Mkdir(folder, 0o700)
-	if errors.Is(err, unix.ENOENT) && makeAll(path.Dir(folder)) == nil {
-		err = unix.Mkdir(folder, 0o700)
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return nil
-	}
-	return err
-}
-
 // pruneStores removes the stores of workspaces that are gone. The link goes last,
 // so that a later start finishes what an early exit cut short.
 func pruneStores(all string) {
-	for _, key := range names(unix.AT_FDCWD, all) {
+	for _, key := range sys.Names(unix.AT_FDCWD, all) {
 		store := path.Join(all, key)
 		var st unix.Stat_t
 		if link := path.Join(store, workspaceLink); unix.Lstat(link, &st) != nil || !errors.Is(unix.Stat(link, &st), unix.ENOENT) {
 			continue
 		}
-		for _, name := range names(unix.AT_FDCWD, store) {
+		for _, name := range sys.Names(unix.AT_FDCWD, store) {
 			if name != workspaceLink {
-				removeTree(unix.AT_FDCWD, path.Join(store, name))
+				sys.RemoveTree(unix.AT_FDCWD, path.Join(store, name))
 			}
 		}
-		removeTree(unix.AT_FDCWD, store)
+		sys.RemoveTree(unix.AT_FDCWD, store)
 	}
-}
-
-func names(dir int, folder string) (list []string) {
-	_ = sys.EachEntry(dir, folder, func(name string, _ uint8) bool { // what cannot be listed stays
-		list = append(list, strings.Clone(name))
-		return true
-	})
-	return list
-}
-
-// removeTree removes what it can. It works on handles, since a jail that still
-// runs could swap a folder for a link, and it opens read-only folders, which Go's
-// module cache is made of.
-func removeTree(dir int, name string) {
-	if !errors.Is(unix.Unlinkat(dir, name, 0), unix.EISDIR) {
-		return
-	}
-	folder, err := sys.Open(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(folder)
-	if unix.Chmod(sys.FDPath(folder), 0o700) == nil {
-		for _, entry := range names(folder, ".") {
-			removeTree(folder, entry)
-		}
-	}
-	_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 }

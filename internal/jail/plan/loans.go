@@ -41,6 +41,7 @@ func (p *Plan) NewRemount() *Remount {
 // names, and nothing that the jail has itself or that belongs to the kernel.
 func (p *Plan) HostRules() pathguard.Spec {
 	spec := p.Rules
+	spec.Folder, spec.Copies = "", nil
 	spec.Areas = []pathguard.Area{LentArea("/"), {Path: pathguard.Withdrawn}, {Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"}}
 	for _, root := range p.roots {
 		spec.Areas = append(spec.Areas, pathguard.Area{Path: root})

@@ -14,7 +14,7 @@ const (
 
 // AddFile gives a jail that is not yet built a read-only file of the supervisor's, and returns its path.
 func (p *Plan) AddFile(name string, content []byte) string {
-	file := File{Path: ownFolder + "/" + name, Content: content}
+	file := File{Path: p.Rules.Folder + ownFolder + "/" + name, Content: content}
 	p.Files = append(p.Files, file)
 	p.Rules.Areas = append(p.Rules.Areas, pathguard.Area{Path: file.Path, Zone: pathguard.ReadOnly})
 	return file.Path

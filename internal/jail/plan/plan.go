@@ -73,11 +73,14 @@ type Jail struct {
 	// Borrows lets parts of the host be mounted into the jail while it runs.
 	Borrows bool
 	Limits  limits.Limits
+	// CacheStore holds the caches of a jail that shares the host.
+	CacheStore string
 }
 
 // FloorAreas returns the areas that Landlock must allow. Its rules cannot be widened
 // later, so in a jail that borrows they allow the whole of the jail's own root, and
-// what is read-only there is so by its mount.
+// what is read-only there is so by its mount. A jail that shares the host has no root of its
+// own, and leaves what it borrows to errands.
 func (j *Jail) FloorAreas() []pathguard.Area {
 	if j.Borrows && !j.Backend.SharesHost() {
 		return []pathguard.Area{{Path: "/", Zone: pathguard.Private}}
@@ -90,6 +93,8 @@ type Plan struct {
 	Jail
 	Env      []string
 	ReadOnly bool
+	// HostHome is the path of Home in a jail with namespaces.
+	HostHome string
 	// Policy names the presets and files that the policy was made from.
 	Policy   []string
 	Warnings []string
@@ -131,7 +136,10 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Rules.AsRoot = host.UID == 0
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)
-	p.adaptToServer()
+	p.HostHome = s.home
+	if p.adaptToServer(); p.Backend.SharesHost() {
+		return p, p.moveToFolder(s)
+	}
 	return p, nil
 }
 

@@ -59,7 +59,7 @@ func (s *survey) addPublicFiles() {
 		if !ok {
 			continue
 		}
-		all := names(unix.AT_FDCWD, s.host.Real(folder.onHost))
+		all := sys.Names(unix.AT_FDCWD, s.host.Real(folder.onHost))
 		slices.Sort(all)
 		for _, name := range all {
 			if _, hasPublic := slices.BinarySearch(all, name+publicSuffix); hasPublic || strings.HasSuffix(name, publicSuffix) {

@@ -71,6 +71,9 @@ type Answer struct {
 	Again bool
 	// Once serves that system call. Lasting, unless it is empty, replaces the openings of the whole call.
 	Once, Lasting []pathguard.Opening
+	// Errno and Refused say why an errand failed. The answer to one that opened a file carries that.
+	Errno   unix.Errno
+	Refused *pathguard.Refusal
 }
 
 // Spawn starts a command in the working directory. It cannot name another: chdir is
@@ -120,9 +123,10 @@ type Event struct {
 	Stopped    *unix.Signal
 	Exited     *unix.WaitStatus
 	Refused    *pathguard.Refusal
+	Errand     *pathguard.Errand
 	Tool       *ToolResult
 
-	// Question is not zero if Refused waits for an Answer.
+	// Question is not zero if Refused or Errand waits for an Answer.
 	Question uint64
 	// Touches are the changes to the roots since the last event. They may come with no pointer set.
 	Touches []pathguard.Touch
