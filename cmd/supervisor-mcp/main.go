@@ -14,6 +14,7 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/heap"
 	"supervisor/internal/mcpproc"
+	"supervisor/internal/mcpproxy"
 	"supervisor/internal/mcpserve"
 	"supervisor/internal/network"
 	"supervisor/internal/secrets/source"
@@ -81,7 +82,13 @@ func run(args []string) (err error) {
 			s.Close(0)
 		}
 	}()
-	server := mcpserve.New(version, tools.New(s, s.Skills(), tools.Additions{}))
+	toolbox := tools.New(s, s.Skills(), tools.Additions{})
+	proxy, err := startProxy(s, toolbox, mcpproxy.Config{})
+	if err != nil {
+		return err
+	}
+	defer proxy.Close()
+	server := mcpserve.New(version, toolbox, proxy)
 	if address != nil {
 		return serveBoth(ctx, server, s, *address)
 	}

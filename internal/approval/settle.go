@@ -15,6 +15,8 @@ func (d *Desk) settle(q *Question, id digest, answer Answer, by string) Outcome 
 	var saved []policy.Grant
 	if answer > Always {
 		outcome.Answer = No
+	} else if answer != No && q.isAcceptance() {
+		outcome.Answer = Once
 	} else if answer == Always {
 		if saved, outcome.Notice = d.save(grants); len(saved) == 0 {
 			outcome.Answer = Session

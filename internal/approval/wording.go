@@ -29,7 +29,11 @@ const Choices = "once: this call only; session: until this supervisor ends; alwa
 // terminal, and no line that starts at the margin starts with what the jail chose.
 func (q *Question) Text() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "Allow this call of %s?", short(q.Tool))
+	if q.isAcceptance() {
+		fmt.Fprintf(&out, "Accept these new or changed tools of the MCP server %s?", short(q.Tool))
+	} else {
+		fmt.Fprintf(&out, "Allow this call of %s?", short(q.Tool))
+	}
 	writeCall(&out, q.Call)
 	if q.Note != "" {
 		out.WriteString("\nNote: " + short(q.Note))
@@ -50,6 +54,10 @@ func (q *Question) Text() string {
 		writeSummary(&out, unshown)
 	}
 	return out.String()
+}
+
+func (q *Question) isAcceptance() bool {
+	return len(q.Needs) == 1 && q.Needs[0].Grant.Kind == policy.GrantDefinition
 }
 
 func writeReason(out *strings.Builder, reason string) {
@@ -135,6 +143,8 @@ func Describe(g policy.Grant) string {
 		return tool + " read and write the whole folder " + what
 	case policy.GrantHost:
 		return "the jail connect to " + what
+	case policy.GrantDefinition:
+		return tool + " offer these tools as they are now (any yes is saved)"
 	case policy.GrantCall:
 		return tool + " run with the very arguments that were asked about"
 	}

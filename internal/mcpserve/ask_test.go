@@ -94,7 +94,7 @@ func withPeer(t *testing.T, stateless bool, capabilities string, test func(*peer
 		out, serverOut := io.Pipe()
 		p := &peer{T: t, tools: &askingTools{patience: patience}, in: in, out: json.NewDecoder(out)}
 		done := make(chan bool)
-		go func() { done <- New("test", p.tools).ServeStream(t.Context(), serverIn, serverOut) }()
+		go func() { done <- New("test", p.tools, nil).ServeStream(t.Context(), serverIn, serverOut) }()
 		if stateless {
 			p.meta = fmt.Sprintf(statelessly, capabilities)
 		} else {
@@ -296,7 +296,7 @@ const childVariable = "SUPERVISOR_TEST_SERVER"
 // TestServerChild is the server that the official clients start.
 func TestServerChild(t *testing.T) {
 	if os.Getenv(childVariable) != "" {
-		New("test", &askingTools{patience: patience}).ServeStream(t.Context(), os.Stdin, os.Stdout)
+		New("test", &askingTools{patience: patience}, nil).ServeStream(t.Context(), os.Stdin, os.Stdout)
 		os.Exit(0)
 	}
 }
@@ -317,7 +317,7 @@ func TestOfficialClientsAnswer(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	go New("test", &askingTools{patience: patience}).ServeListener(t.Context(), listener) //nolint:errcheck // the clients would fail
+	go New("test", &askingTools{patience: patience}, nil).ServeListener(t.Context(), listener) //nolint:errcheck // the clients would fail
 	own, _ := os.Executable()
 	for _, era := range []string{"initialize", "stateless"} {
 		for _, url := range []string{"", listener.Location} {
@@ -338,7 +338,7 @@ func BenchmarkQuietCall(b *testing.B) {
 			serverIn, in, _ := os.Pipe()
 			out, serverOut, _ := os.Pipe()
 			defer in.Close()
-			go New("test", &askingTools{}).ServeStream(b.Context(), serverIn, serverOut)
+			go New("test", &askingTools{}, nil).ServeStream(b.Context(), serverIn, serverOut)
 			line := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"quiet"` + fmt.Sprintf(statelessly, capabilities) + "}}\n"
 			for replies := bufio.NewScanner(out); b.Loop(); replies.Scan() {
 				fmt.Fprint(in, line)

@@ -1,6 +1,7 @@
 package mcpserve
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -16,7 +17,7 @@ const askedPrefix = "question-"
 
 // asked holds the server's own unanswered requests. Their ids are random, so only the client that got one can answer it.
 type asked struct {
-	answers sync.Map // id -> chan approval.Answer
+	answers sync.Map // id -> chan []byte, for the response
 }
 
 // deliver reports whether m responds to a question. A late response is dropped.
@@ -26,7 +27,7 @@ func (a *asked) deliver(m *message) bool {
 	}
 	id := unquote(m.id)
 	if waiting, ok := a.answers.LoadAndDelete(id); ok {
-		waiting.(chan approval.Answer) <- answerInResponse(m.envelope)
+		waiting.(chan []byte) <- bytes.Clone(m.envelope)
 	}
 	return strings.HasPrefix(id, askedPrefix)
 }
@@ -40,13 +41,20 @@ type requester struct {
 }
 
 func (r *requester) Ask(ctx context.Context, q *approval.Question) approval.Answer {
+	return answerInResponse(r.put(ctx, func(id jsontext.Value) []byte {
+		return outgoing(id, string(mcp.MethodElicitationCreate), formOf(q))
+	}))
+}
+
+// put sends a request and returns the response, or nil if none comes.
+func (r *requester) put(ctx context.Context, line func(id jsontext.Value) []byte) []byte {
 	if ctx.Err() != nil || r.request.Err() != nil {
-		return approval.No
+		return nil
 	}
-	id, answer := askedPrefix+rand.Text(), make(chan approval.Answer, 1)
+	id, answer := askedPrefix+rand.Text(), make(chan []byte, 1)
 	r.asked.answers.Store(id, answer)
 	defer r.asked.answers.Delete(id)
-	r.exchange.send(r.request, outgoing(jsontext.Value(`"`+id+`"`), string(mcp.MethodElicitationCreate), formOf(q)))
+	r.exchange.send(r.request, line(jsontext.Value(`"`+id+`"`)))
 	select {
 	case a := <-answer:
 		return a
@@ -59,5 +67,5 @@ func (r *requester) Ask(ctx context.Context, q *approval.Question) approval.Answ
 	}
 	r.exchange.send(r.request, outgoing(nil, string(mcp.MethodNotificationCancelled),
 		map[string]string{"requestId": id, "reason": "the question no longer waits, and counts as refused"}))
-	return approval.No
+	return nil
 }

@@ -27,7 +27,7 @@ func (s *Server) ServeListener(ctx context.Context, l *Listener) error {
 	quiet := slog.DiscardHandler // a client's broken connection is not the user's concern
 	handler := &httpHandler{
 		server: s, listening: ctx, token: l.token, running: make(slots, maxRunning),
-		// The server never speaks outside a call, so a stream for that would only hold a connection.
+		// Only the relay speaks outside a call, and it has a stream of its own for that.
 		next: server.NewStreamableHTTPServer(s.mcp, server.WithStreamableHTTPLogger(slog.New(quiet)), server.WithDisableStreaming(true),
 			server.WithSessionIdleTTL(time.Hour)),
 	}
@@ -63,6 +63,7 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the endpoint is "+endpoint, http.StatusNotFound)
 	case r.Method == http.MethodPost:
 		h.post(w, r)
+	case r.Method == http.MethodGet && h.server.relay.serveNotices(w, r):
 	default:
 		h.next.ServeHTTP(w, r)
 	}
@@ -102,7 +103,7 @@ func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	if m.startsCall() {
+	if h.server.needsSlot(&m) {
 		if !h.running.tryTake() {
 			w.Header().Set("Retry-After", "1")
 			writeFault(w, http.StatusTooManyRequests, m.id, &fault{mcp.INTERNAL_ERROR, "too many calls are running; try again when one has ended"})
@@ -110,34 +111,48 @@ func (h *httpHandler) post(w http.ResponseWriter, r *http.Request) {
 		}
 		defer h.running.give()
 	}
-	e := exchange{arguments: m.arguments, state: m.state, send: (&events{w: w}).send, listening: h.listening}
+	stream := &events{w: w}
+	e := exchange{message: &m, header: r.Header, send: stream.send, listening: h.listening}
 	r = r.WithContext(e.attach(r.Context()))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(m.envelope)), int64(len(m.envelope))
-	h.next.ServeHTTP(w, r)
+	if h.server.relay == nil {
+		h.next.ServeHTTP(w, r)
+	} else if h.next.ServeHTTP(unlessRelayed{w, &e}, r); e.relayed.Load() != nil {
+		stream.finish(m.id, e.relayed.Load())
+	}
 }
 
 // events writes ahead of a call's result, which the library writes only after the handler has
 // returned. The library could send a request too, but keeps its id, and so could not withdraw it.
 type events struct {
-	mu sync.Mutex
-	w  http.ResponseWriter
+	mu      sync.Mutex
+	w       http.ResponseWriter
+	started bool
 }
 
 func (e *events) send(ctx context.Context, line []byte) {
-	const patience = 10 * time.Second
 	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithStreamableHTTPConfig)
 	if !ok {
 		return
 	}
 	session.UpgradeToSSEWhenReceiveNotification() // so the result is an event too
+	e.write(line)
+}
+
+// write sends an event, or with a nil line only the headers.
+func (e *events) write(line []byte) {
+	const patience = 10 * time.Second
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.started = true
 	e.w.Header().Set("Content-Type", "text/event-stream")
 	e.w.Header().Set("Cache-Control", "no-cache")
 	// A failure closes the connection, which cancels the call.
 	control := http.NewResponseController(e.w)
 	_ = control.SetWriteDeadline(time.Now().Add(patience))
-	fmt.Fprintf(e.w, "event: message\ndata: %s\n", line)
+	if line != nil {
+		fmt.Fprintf(e.w, "event: message\ndata: %s\n", line)
+	}
 	_ = control.Flush()
 	_ = control.SetWriteDeadline(time.Time{})
 }

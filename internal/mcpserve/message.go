@@ -30,10 +30,16 @@ type message struct {
 	state string
 	// envelope is the message with an empty object for the arguments of a tool call.
 	envelope []byte
+	// name is params.name, and whole the message as it came.
+	name  string
+	whole []byte
 }
 
-// startsCall reports whether the message needs a slot. An answer must get through while all are busy.
-func (m *message) startsCall() bool { return m.method == mcp.MethodToolsCall && m.state == "" }
+// needsSlot reports whether m starts one of the supervisor's own tools. An answer must get through
+// while all slots are busy, and a server that hangs must take none: the proxy bounds its calls.
+func (s *Server) needsSlot(m *message) bool {
+	return m.method == mcp.MethodToolsCall && m.state == "" && (s.relay == nil || s.relay.isOwn[m.name])
+}
 
 // fault is a JSON-RPC error that a transport answers itself.
 type fault struct {
@@ -47,7 +53,7 @@ func tooLarge(what string, limit int) *fault {
 
 // scan reads a message, and passes over its bulk only once. With a fault, it still has the id if that came before it.
 func scan(line []byte) (message, *fault) {
-	s := scanner{line: line}
+	s := scanner{line: line, message: message{whole: line}}
 	isObject, err := s.pass()
 	for errors.Is(err, errShortened) {
 		isObject, err = s.pass()
@@ -144,6 +150,10 @@ func (s *scanner) parameter(name string) (err error) {
 	switch {
 	case name == "requestId":
 		s.cancels, err = s.value()
+	case name == "name":
+		var value jsontext.Value
+		value, err = s.value()
+		s.name = unquote(value)
 	case name == "requestState" && s.decoder.PeekKind() == '"':
 		var value jsontext.Value
 		value, err = s.value()

@@ -7,12 +7,15 @@ package mcpserve
 
 import (
 	"context"
+	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"supervisor/internal/approval"
+	"supervisor/internal/mcpproxy"
 	"supervisor/internal/tools"
 )
 
@@ -42,10 +45,12 @@ type Server struct {
 	// asked and suspended are the questions that clients have yet to answer, in the older and the stateless revisions.
 	asked     asked
 	suspended suspended
+	// relay is nil without a proxy.
+	relay *relay
 }
 
-// New returns a server of the tools.
-func New(version string, toolbox Toolbox) *Server {
+// New returns a server of the tools, and of what the proxy offers unless that is nil.
+func New(version string, toolbox Toolbox, proxy *mcpproxy.Proxy) *Server {
 	var hooks server.Hooks
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
 		list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(t mcp.Tool) bool { return !toolbox.IsListed(t.Name) })
@@ -55,8 +60,15 @@ func New(version string, toolbox Toolbox) *Server {
 			st.hasForms.Store(hasForms(&request.Params.Capabilities))
 		}
 	})
-	s := &Server{tools: toolbox, mcp: server.NewMCPServer("supervisor", version, server.WithToolCapabilities(false),
-		server.WithInstructions(toolbox.Instructions()), server.WithHooks(&hooks), server.WithRecovery())}
+	s := &Server{tools: toolbox}
+	options := []server.ServerOption{
+		server.WithToolCapabilities(false), server.WithInstructions(toolbox.Instructions()), server.WithHooks(&hooks), server.WithRecovery(),
+	}
+	if proxy != nil {
+		s.relay = newRelay(s, proxy, &hooks)
+		options = append(options, s.relay.options()...)
+	}
+	s.mcp = server.NewMCPServer("supervisor", version, options...)
 	for _, tool := range toolbox.Definitions() {
 		s.mcp.AddTool(tool, s.callTool)
 	}
@@ -65,14 +77,17 @@ func New(version string, toolbox Toolbox) *Server {
 
 // exchange is what a transport adds to a request.
 type exchange struct {
-	arguments tools.Arguments
-	state     string
+	*message
+	// header is nil on a stream.
+	header http.Header
 	// send writes a line, which must reach the client before the result or never. Its context is the handler's.
 	send func(context.Context, []byte)
 	// listening ends when the transport can bring no more answers.
 	listening context.Context
 	// kept is set by the handler if the call outlives the request, and with it the memory of the arguments.
 	kept bool
+	// relayed is set if the proxy has answered. The library's own answer is then dropped.
+	relayed atomic.Pointer[relayed]
 }
 
 type exchangeKey struct{}

@@ -17,6 +17,8 @@ const (
 	lastAnswerWait = 3 * time.Second
 	// farewellWait is how long cancelled calls get to say so.
 	farewellWait = time.Second
+	// streamSession is the id of a stream's session.
+	streamSession = "stdio"
 )
 
 var errStopping = errors.New("the server is stopping")
@@ -46,6 +48,7 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) (
 	go st.work()
 	<-st.input.Done()
 	st.finish()
+	s.relay.forget(st.SessionID())
 	return st.used.Load()
 }
 
@@ -76,13 +79,15 @@ type stream struct {
 func (s *stream) Initialize()                                         { s.initialized.Store(true) }
 func (s *stream) Initialized() bool                                   { return s.initialized.Load() }
 func (s *stream) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
-func (s *stream) SessionID() string                                   { return "stdio" }
+func (s *stream) SessionID() string                                   { return streamSession }
 
 func (s *stream) forwardNotifications() {
 	for {
 		select {
 		case notification := <-s.notifications:
-			s.write(appendReply(nil, nil, notification))
+			if s.server.relay == nil { // or it has acknowledged the subscription itself
+				s.write(appendReply(nil, nil, notification))
+			}
 		case <-s.ctx.Done():
 			return
 		}
@@ -188,15 +193,19 @@ func (s *stream) admit(m message, size int) (request, bool) {
 func (s *stream) answer(r *request) (kept bool) {
 	defer s.pending.remove(r.size)
 	defer r.cancel(nil)
-	if r.startsCall() && s.running.take(r.ctx) {
+	if s.server.needsSlot(&r.message) && s.running.take(r.ctx) {
 		defer s.running.give()
 	}
 	// A call that got no slot has a cancelled context, and the tool says so without running.
-	e := exchange{arguments: r.arguments, state: r.state, send: s.send, listening: s.input}
+	e := exchange{message: &r.message, send: s.send, listening: s.input}
 	reply := s.server.mcp.HandleMessage(e.attach(r.ctx), r.envelope)
 	// The client may use the id again as soon as it has the answer.
 	s.pending.free(r.key)
-	if !errors.Is(context.Cause(r.ctx), errCancelled) {
+	switch {
+	case errors.Is(context.Cause(r.ctx), errCancelled):
+	case e.relayed.Load() != nil:
+		s.writeRelayed(r.id, e.relayed.Load())
+	default:
 		s.reply(r.id, reply)
 	}
 	return e.kept
@@ -211,6 +220,13 @@ func (s *stream) reply(id jsontext.Value, reply mcp.JSONRPCMessage) {
 	line := buffers.Get().(*[]byte)
 	defer recycle(line)
 	*line = appendReply((*line)[:0], id, reply)
+	s.write(*line)
+}
+
+func (s *stream) writeRelayed(id jsontext.Value, r *relayed) {
+	line := buffers.Get().(*[]byte)
+	defer recycle(line)
+	*line = r.Append((*line)[:0], id)
 	s.write(*line)
 }
 

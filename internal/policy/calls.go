@@ -74,6 +74,8 @@ const (
 	GrantHost GrantKind = "host"
 	// GrantCall lets one call of a tool other than bash run. Its target is a digest of the arguments, and it is never saved.
 	GrantCall GrantKind = "call"
+	// GrantDefinition accepts changed tools of the MCP server that its Tool names. Its target is their digest. It takes effect at once, and is never held.
+	GrantDefinition GrantKind = "definition"
 )
 
 // Grant is one thing that a person has allowed one tool.

@@ -33,6 +33,8 @@ type Session struct {
 	processes processTable
 	calls     sync.WaitGroup
 
+	acceptances acceptances
+
 	// mu is held across a restart.
 	mu   sync.Mutex
 	jail *instance
@@ -92,6 +94,7 @@ func (s *Session) Redactor() *redact.Redactor { return s.journal.Redactor }
 
 // heard follows an answer or a revocation, whichever way it came.
 func (s *Session) heard(event approval.Event) {
+	s.acceptances.heard(event)
 	if event.Answer != approval.No && s.gate.judge != nil {
 		s.gate.judge.Approved("")
 	}
@@ -241,15 +244,18 @@ func (s *Session) Begin(tool string, target Target) (*Call, error) {
 // End logs the outcome, unless the call has met a more exact one. It returns what
 // has happened in the background that no result has told yet.
 func (c *Call) End(outcome Outcome) (notices []string) {
+	if c.record(outcome); outcome == Cancelled {
+		return nil // nobody would read them
+	}
+	return append(c.notes, c.session.notices.take()...)
+}
+
+func (c *Call) record(outcome Outcome) {
 	defer c.session.calls.Done()
 	if c.outcome == "" || outcome == Cancelled {
 		c.outcome = outcome
 	}
 	c.session.journal.Exit(c.id, c.status, string(c.outcome), time.Since(c.started))
-	if outcome == Cancelled {
-		return nil // nobody would read them
-	}
-	return append(c.notes, c.session.notices.take()...)
 }
 
 // lost words the end of the jail under a call.

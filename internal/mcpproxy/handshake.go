@@ -1,0 +1,126 @@
+package mcpproxy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+const (
+	statelessVersion = mcp.ProtocolVersion20260728
+	olderVersion     = "2025-11-25"
+	// probeWait is how long a process may ignore server/discover before it is sent initialize too.
+	probeWait = time.Second
+)
+
+// terms are what a handshake has settled.
+type terms struct {
+	version      string
+	stateless    bool
+	capabilities Object
+}
+
+func (t *terms) has(capability string) bool { return t.capabilities.Object(capability) != nil }
+
+// everyInput stands for the clients to come, of which nothing is known when a server starts.
+var everyInput = Object{{"elicitation", jsontext.Value(`{"form":{},"url":{}}`)}, {"sampling", empty}}
+
+// capabilities returns what a server may ask of a client that has declared these.
+func (s *server) capabilities(declared Object) Object {
+	if s.Sampling {
+		return declared.only("elicitation", "sampling").With("roots", empty)
+	}
+	return declared.only("elicitation").With("roots", empty)
+}
+
+func (l *link) isStateless(c *call) bool {
+	t := l.terms.Load()
+	return c.method == mcp.MethodServerDiscover || c.method != mcp.MethodInitialize && t != nil && t.stateless
+}
+
+// meta is made anew, since a client's own may tell of the user's machine and work.
+func (l *link) meta(c *call) jsontext.Value {
+	var meta Object
+	if c.from != nil && c.from.Params.Object("_meta").Get("progressToken") != nil {
+		meta = append(meta, Member{"progressToken", number(c.id)})
+	}
+	if l.isStateless(c) {
+		declared := everyInput
+		if c.from != nil {
+			if declared = c.from.Capabilities; c.from.LogLevel != "" {
+				meta = append(meta, Member{mcp.MetaKeyLogLevel, Quote(c.from.LogLevel)})
+			}
+		}
+		meta = append(meta, Member{mcp.MetaKeyProtocolVersion, Quote(statelessVersion)}, Member{mcp.MetaKeyClientInfo, l.server.proxy.Info()},
+			Member{mcp.MetaKeyClientCapabilities, l.server.capabilities(declared).JSON()})
+	}
+	if meta == nil {
+		return nil
+	}
+	return meta.JSON()
+}
+
+// shake prefers the stateless revision. Silence may mean an older server or a slow start, so the probe stays open meanwhile.
+func (l *link) shake(probe bool) error {
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
+	found := make(chan *terms, 1)
+	if probe {
+		go func() { found <- l.discover(ctx) }()
+		var silence <-chan time.Time
+		if l.server.Start != nil {
+			silence = time.After(probeWait)
+		}
+		select {
+		case t := <-found:
+			if t != nil {
+				l.terms.Store(t)
+				return nil
+			}
+			probe = false
+		case <-silence:
+		}
+	}
+	err := l.initialize(ctx)
+	if err != nil && probe {
+		if t := <-found; t != nil {
+			l.terms.Store(t)
+			return nil
+		}
+	}
+	return err
+}
+
+func (l *link) discover(ctx context.Context) *terms {
+	result, err := l.ask(ctx, mcp.MethodServerDiscover, nil)
+	if err != nil || !slices.ContainsFunc(Elements(result.Get("supportedVersions")), func(v jsontext.Value) bool { return TextOf(v) == statelessVersion }) {
+		return nil
+	}
+	return &terms{version: statelessVersion, stateless: true, capabilities: result.Object("capabilities")}
+}
+
+func (l *link) initialize(ctx context.Context) error {
+	result, err := l.ask(ctx, mcp.MethodInitialize, Object{
+		{"protocolVersion", Quote(olderVersion)}, {"capabilities", l.server.capabilities(everyInput).JSON()}, {"clientInfo", l.server.proxy.Info()},
+	})
+	if err != nil {
+		return err
+	}
+	version := result.Text("protocolVersion")
+	if !mcp.IsValidProtocolVersion(version) || mcp.IsModernProtocol(version) {
+		return fmt.Errorf("it answered initialize with the revision %.40q, which the supervisor does not speak", version)
+	}
+	l.terms.Store(&terms{version: version, capabilities: result.Object("capabilities")})
+	done := Line(nil, "notifications/initialized", nil)
+	if w, isWeb := l.transport.(*web); isWeb {
+		w.deliver(done) // before any request
+		go w.listen()
+	} else {
+		l.transport.tell(done)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package mcpproxy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// Request is a client's request.
+type Request struct {
+	Method mcp.MCPMethod
+	Params Object
+	Client Client
+	// Stateless says that the client speaks the revision without a handshake.
+	Stateless    bool
+	Capabilities Object
+	// LogLevel is empty if the client wants no log.
+	LogLevel mcp.LoggingLevel
+	// Header is nil unless it came over HTTP.
+	Header http.Header
+}
+
+// Client is the sender of a request, for as long as that lasts.
+type Client interface {
+	// Progress takes the parameters of a notification, without a token.
+	Progress(params Object)
+	Log(params Object)
+	// Input returns the results of requests, each a method and its params, under the same names.
+	Input(ctx context.Context, requests Object) (Object, error)
+}
+
+// Handle answers a request for a list, a server's tool, a prompt, a resource or a completion.
+// The list of tools lacks the supervisor's own.
+func (p *Proxy) Handle(ctx context.Context, r *Request) Reply {
+	switch r.Method {
+	case mcp.MethodToolsCall:
+		return p.callTool(ctx, r)
+	case mcp.MethodPromptsGet:
+		e, reply := p.find(ctx, r, promptList, r.Params.Text("name"))
+		if e == nil {
+			return reply
+		}
+		return e.answer(ctx, r, r.Params.only("arguments").With("name", Quote(e.own)))
+	case mcp.MethodResourcesRead:
+		e, reply := p.find(ctx, r, resourceList, r.Params.Text("uri"))
+		if e == nil {
+			return reply
+		}
+		return e.answer(ctx, r, r.Params.only("uri"))
+	case mcp.MethodCompletionComplete:
+		return p.complete(ctx, r)
+	}
+	for k := range kinds {
+		if lists[k].method == r.Method {
+			return p.list(ctx, r, k)
+		}
+	}
+	return Fault(mcp.METHOD_NOT_FOUND, "the proxy has no method "+string(r.Method))
+}
+
+// list answers with one page, since not every client asks for a second.
+func (p *Proxy) list(ctx context.Context, r *Request, k kind) Reply {
+	if r.Params.Text("cursor") != "" {
+		return Fault(mcp.INVALID_PARAMS, "the cursor is not valid; the whole list comes without one")
+	}
+	var values []jsontext.Value
+	for _, e := range p.settled(ctx)[k].listed {
+		definition := e.definition
+		if k == toolList && (e.server == nil || !p.host.Offers(e.key)) {
+			continue
+		} else if k == toolList && !r.Stateless && definition.Object("outputSchema").Text("type") != "object" {
+			definition = definition.Without("outputSchema") // the older revisions know no other
+		}
+		values = append(values, definition.JSON())
+	}
+	return Reply{Result: Object{{lists[k].member, Array(values...)}}}
+}
+
+// find returns an entry, or else the reply that says why there is none.
+func (p *Proxy) find(ctx context.Context, r *Request, k kind, key string) (*entry, Reply) {
+	look := func(c *catalog) (*entry, error) {
+		if k == resourceList {
+			return c.resource(key)
+		} else if e, err := only(c[k].claims[key]); e != nil || err != nil {
+			return e, err
+		}
+		return c[k].withheld[key], nil
+	}
+	c := p.catalog.Load()
+	if k == resourceList && c[k].claims[key] == nil {
+		c = p.settled(ctx)
+	}
+	e, err := look(c)
+	// The name may be that of a server that has yet to start.
+	for _, s := range p.servers {
+		if e == nil && err == nil && k != resourceList && strings.HasPrefix(key, s.Name+"_") {
+			_, down := s.live(ctx)
+			if e, err = look(p.catalog.Load()); e == nil && down != nil {
+				err = s.blame(down)
+			}
+		}
+	}
+	if e == nil && err == nil && k == resourceList {
+		e = p.soleHolder(key)
+	}
+	switch {
+	case err != nil:
+		return nil, Failure(r.Method, err)
+	case e != nil:
+		return e, Reply{}
+	case k != resourceList:
+		return nil, Fault(mcp.INVALID_PARAMS, fmt.Sprintf("%s %.200q not found", lists[k].noun, key))
+	}
+	code := mcp.RESOURCE_NOT_FOUND
+	if r.Stateless {
+		code = mcp.INVALID_PARAMS
+	}
+	return nil, Reply{Error: Fault(code, "resource not found").Error.With("data", Object{{"uri", Quote(key)}}.JSON())}
+}
+
+// soleHolder gives any URI to a server that is alone in having resources.
+func (p *Proxy) soleHolder(uri string) *entry {
+	holders := slices.DeleteFunc(slices.Clone(p.servers), func(s *server) bool {
+		l := s.current().link
+		return l != nil && !l.terms.Load().has("resources")
+	})
+	if len(holders) != 1 {
+		return nil
+	}
+	return &entry{key: uri, own: uri, server: holders[0]}
+}
+
+func (p *Proxy) complete(ctx context.Context, r *Request) Reply {
+	ref := r.Params.Object("ref")
+	k, key := resourceList, "uri"
+	if ref.Text("type") == "ref/prompt" {
+		k, key = promptList, "name"
+	}
+	e, reply := p.find(ctx, r, k, ref.Text(key))
+	if e == nil {
+		return reply
+	}
+	if e.server != nil {
+		if l := e.server.current().link; l == nil || l.terms.Load().has("completions") {
+			return e.answer(ctx, r, r.Params.only("argument", "context").With("ref", ref.With(key, Quote(e.own)).JSON()))
+		}
+	}
+	return Reply{Result: Object{{"completion", jsontext.Value(`{"values":[]}`)}}}
+}
