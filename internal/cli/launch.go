@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"supervisor/internal/jail"
@@ -64,8 +65,19 @@ func (s Start) Launch() (*jail.Jail, *plan.Plan, error) {
 	if s.Workspace.Backend == plan.Container {
 		return s.launchContainer()
 	}
-	return s.launchChild()
+	j, p, err := s.launchChild()
+	if obstacle, ok := errors.AsType[*launchError](err); ok && s.Auto && s.Workspace.Backend == plan.Namespace {
+		// It has the same walls. The plan, and so the audit log, names it.
+		s.Workspace.Backend = plan.Seccomp
+		if j, p, err = s.launchChild(); err != nil {
+			err = fmt.Errorf("%w (the namespace backend is no choice either: %w)", err, obstacle)
+		}
+	}
+	return j, p, err
 }
+
+// A launchError is a backend's own, and says nothing against another.
+type launchError struct{ error }
 
 // checkedPlan is Plan, on a host that can enforce it.
 func (s Start) checkedPlan() (*plan.Plan, error) {
@@ -89,11 +101,20 @@ func (s Start) launchChild() (*jail.Jail, *plan.Plan, error) {
 		planned <- err
 	}()
 	j, launchErr := jail.Launch(s.Program, s.Workspace.Backend, s.Workspace.Identity)
-	if err := <-planned; err != nil {
+	// Init is starting and the plan is being made, so this look costs no time.
+	if launchErr == nil && s.Auto && s.Workspace.Backend == plan.Namespace && jail.MayRefuseMounts() {
+		if launchErr = jail.Obstacle(s.Program, plan.Namespace, s.Workspace.Identity); launchErr != nil {
+			j.Close()
+		}
+	}
+	switch err := <-planned; {
+	case err != nil:
 		if launchErr == nil {
 			j.Close()
 		}
 		return nil, nil, err
+	case launchErr != nil:
+		return nil, nil, &launchError{launchErr}
 	}
-	return j, p, launchErr
+	return j, p, nil
 }

@@ -41,19 +41,11 @@ type pinnedFolder struct {
 //
 // Precondition: the process is alone in new user, mount and PID namespaces.
 func EnterFileSystem(jail *plan.Jail) error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("make the mounts private: %w", err)
-	}
-	root, err := newFileSystem("tmpfs", harmless, "mode=555")
+	b, err := newRoot(jail.Rules.AsRoot)
 	if err != nil {
-		return fmt.Errorf("make the jail's root: %w", err)
+		return err
 	}
-	defer unix.Close(root)
-	// Paths that start at "/" do not enter a mount on top of it, so they still mean the host's files.
-	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return fmt.Errorf("attach the jail's root: %w", err)
-	}
-	b := builder{root: root, asRoot: jail.Rules.AsRoot, chain: []pinnedFolder{{"/", root}}}
+	defer unix.Close(b.root)
 	defer b.leave("/")
 	defer unix.Umask(unix.Umask(0))
 	overlays := startOverlays(jail.Mounts)
@@ -77,6 +69,22 @@ func EnterFileSystem(jail *plan.Jail) error {
 		return err
 	}
 	return b.enter(jail.Workdir)
+}
+
+func newRoot(asRoot bool) (*builder, error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, fmt.Errorf("make the mounts private: %w", err)
+	}
+	root, err := newFileSystem("tmpfs", harmless, "mode=555")
+	if err != nil {
+		return nil, fmt.Errorf("make the jail's root: %w", err)
+	}
+	// Paths that start at "/" do not enter a mount on top of it, so they still mean the host's files.
+	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		unix.Close(root)
+		return nil, fmt.Errorf("attach the jail's root: %w", err)
+	}
+	return &builder{root: root, asRoot: asRoot, chain: []pinnedFolder{{"/", root}}}, nil
 }
 
 // furnish makes the links and the files.

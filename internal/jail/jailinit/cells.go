@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/broker"
-	"supervisor/internal/jail/filter"
 	"supervisor/internal/jail/floor"
 )
 
@@ -81,14 +80,7 @@ func (s *server) enterCell() (listener int, err error) {
 	if err := errors.Join(floor.DropThreadCapabilities(), floor.RestrictThread(s.layer)); err != nil {
 		return -1, err
 	}
-	listener, err = filter.InstallTraps(s.variant)
-	switch {
-	case errors.Is(err, unix.EBUSY):
-		return -1, errors.New("an outer sandbox holds the only seccomp listener, so file calls cannot be guarded; run the supervisor outside it")
-	case err != nil:
-		return -1, fmt.Errorf("load the seccomp trap filter: %w; it needs Linux 5.19 or later", err)
-	}
-	return listener, nil
+	return installTraps(s.variant)
 }
 
 // do runs work on the cell's thread.

@@ -62,7 +62,8 @@ func Main(args []string) int {
 	if err == nil {
 		err = serve(conn, jail)
 	}
-	if err == nil {
+	if errors.Is(err, errTried) {
+		_ = conn.Send(&wire.Event{}) // nobody may be left to tell
 		return 0
 	}
 	if conn.FD < 0 {
@@ -93,7 +94,9 @@ func start(conn *connection, args []string) (jail *plan.Jail, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if jail = request.Setup; jail == nil || jail.Backend.String() != args[0] {
+	if jail = request.Setup; jail == nil {
+		return nil, try(args[0])
+	} else if jail.Backend.String() != args[0] {
 		return nil, errors.New("the first request must be the plan for this backend")
 	}
 	if err := way.enter(jail); err != nil {
