@@ -23,10 +23,13 @@ exec %s/supervisor "$@"
 // daemon is nil unless the suite runs in containers.
 var daemon *containerd.Daemon
 
+// AtExit stops what a suite's tests have shared. Set it before Main.
+var AtExit = func() error { return nil }
+
 // enterContainers returns a stop that fails if the suite has left anything in the daemon.
 func enterContainers() (stop func() error, err error) {
 	if os.Getenv(backendVariable) != "container" {
-		return func() error { return nil }, nil
+		return AtExit, nil
 	}
 	Setups = []Setup{{}, {Root: true}, {Landlock: OldestLandlock}}
 	if daemon, err = containerd.Start(); err != nil {
@@ -35,7 +38,7 @@ func enterContainers() (stop func() error, err error) {
 	if _, err := daemon.ImportDebian(); err != nil {
 		return nil, errors.Join(err, daemon.Stop())
 	}
-	return func() error { return errors.Join(daemon.AwaitClean(Timeout), daemon.Stop()) }, nil
+	return func() error { return errors.Join(AtExit(), daemon.AwaitClean(Timeout), daemon.Stop()) }, nil
 }
 
 // forContainers adds the backend's program to a build of the supervisor.

@@ -56,8 +56,14 @@ func compileOnImage(host *Host, workspace Workspace, pol *policy.Policy) (*Plan,
 	p.addImageAreas(image, pol)
 	p.addAccount()
 
+	search := image.getenv("PATH")
+	for folder := range strings.SplitSeq(host.getenv("PATH"), ":") {
+		if path.IsAbs(folder) && workspace.holds(path.Clean(folder)) { // such as node_modules/.bin
+			search += ":" + folder
+		}
+	}
 	// What the user passes by name still wins, and so does what describes the jail.
-	fromImage := slices.DeleteFunc(slices.Concat([]string{"LANG=C.UTF-8"}, variables, []string{"PATH=" + image.getenv("PATH")}), func(variable string) bool {
+	fromImage := slices.DeleteFunc(slices.Concat([]string{"LANG=C.UTF-8"}, variables, []string{"PATH=" + search}), func(variable string) bool {
 		name, _, ok := strings.Cut(variable, "=")
 		return !ok || strings.Contains(variable, "\x00") || host.getenv(name) != "" &&
 			slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool { return !entry.Preset && policy.NamesVariable(entry.Value, name) })
