@@ -92,10 +92,6 @@ func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor ref
 		cli.Say(fmt.Sprintf("%s: cannot execute: %v", program, errno))
 		return cli.ExitCannotExecute
 	}
-	if p.Image != nil {
-		cli.Say(program + ": command not found in the image, or its interpreter or loader is not there")
-		return cli.ExitNotFound
-	}
 	onHost := program
 	if strings.Contains(program, "/") {
 		onHost = pathguard.AbsoluteFrom(p.Workdir, program)
@@ -104,11 +100,19 @@ func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor ref
 	if err == nil {
 		onHost, err = filepath.EvalSymlinks(onHost)
 	}
-	if err != nil {
+	isOutside := false
+	if err == nil {
+		zone := advisor.Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone()
+		isOutside = zone == pathguard.Outside || zone == pathguard.Private
+	}
+	switch {
+	case p.Image != nil && (!isOutside || !strings.Contains(program, "/")):
+		cli.Say(program + ": command not found in the image, or its interpreter or loader is not there")
+	case err != nil:
 		cli.Say(program + ": command not found")
-	} else if zone := advisor.Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone(); zone == pathguard.Outside || zone == pathguard.Private {
+	case isOutside:
 		cli.Say(advisor.Describe(&pathguard.Refusal{Op: pathguard.Read, Path: onHost, Rule: pathguard.RuleOutside}))
-	} else {
+	default:
 		cli.Say(program + ": its interpreter or loader is not in the jail; list that under paths.readable in your config")
 	}
 	return cli.ExitNotFound

@@ -2,6 +2,7 @@ package container
 
 import (
 	"path"
+	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
@@ -122,6 +123,8 @@ func ownHeritage() (h heritage) {
 			h.groups = append(h.groups, uint32(group))
 		}
 	}
+	// Go has raised the limit on open files, and puts it back only for an exec, even one that fails.
+	_ = syscall.Exec("/", nil, nil)
 	for resource, name := range rlimitNames {
 		var limit unix.Rlimit
 		if unix.Getrlimit(resource, &limit) == nil {

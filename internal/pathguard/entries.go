@@ -150,7 +150,7 @@ func (g *Guard) Link(c *Caller, from, to Name, flags int) error {
 		}
 		v, target := g.judge(Link, &source), g.Rules().Judge(Create, p.path, source.kind())
 		switch {
-		case v.Rule == RuleReadOnly || target.Effect == Filter || target.isExcepted:
+		case v.Rule == RuleReadOnly || v.Rule == RuleImage || target.Effect == Filter || target.isExcepted:
 			return unix.EXDEV
 		case v.Effect != Allow && source.kind() != Dir:
 			return g.refuse(c, v, Link, source.path)

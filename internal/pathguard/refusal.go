@@ -43,7 +43,7 @@ func (r *Refusal) Unwrap() error {
 	switch {
 	case r.Absent:
 		return unix.ENOENT
-	case r.Rule == RuleReadOnly || r.Rule == RuleUnasked:
+	case r.Rule == RuleReadOnly || r.Rule == RuleImage || r.Rule == RuleUnasked:
 		return unix.EROFS
 	case r.Rule == RuleSetuid:
 		return unix.EPERM

@@ -31,6 +31,8 @@ type Area struct {
 	Origin string
 	// Temporary marks a private folder for scratch files, as against one for settings.
 	Temporary bool
+	// OfImage marks a part of a container's image. No grant opens it: the host has something else at its path.
+	OfImage bool
 	// Lent marks an area that only a call with an Opening may use.
 	Lent bool
 	// Late marks one that came after the start. The folders on the way to it are no part of the jail's plan.

@@ -63,6 +63,7 @@ type Rule string
 const (
 	RuleOutside    Rule = "outside"
 	RuleReadOnly   Rule = "read-only"
+	RuleImage      Rule = "image"
 	RuleHidden     Rule = "hidden"
 	RuleSecret     Rule = "secret-file"
 	RuleStandIn    Rule = "stand-in"
@@ -150,6 +151,8 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Deny, RuleOutside, "")
 	case zone == Device || zone == Proc:
 		return v.with(judgeKernelFile(op, zone, path), RuleReadOnly, origin)
+	case op != Read && at.area.OfImage:
+		return v.with(Deny, RuleImage, "")
 	case op != Read && ((zone != Root && zone != Cache) || at.area.Upper != ""):
 		return v.with(Deny, RuleReadOnly, origin)
 	case strings.HasPrefix(name, stagingPrefix) && op != Delete:

@@ -20,6 +20,7 @@ const onHost = "do it outside the jail"
 var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleOutside:    {reason: "it is outside the workspace"},
 	pathguard.RuleReadOnly:   {reason: "it is read-only"},
+	pathguard.RuleImage:      {"it belongs to the image, which is read-only", "build it into the image, or put it in the workspace, home or /tmp"},
 	pathguard.RuleHidden:     {"it is hidden", onHost},
 	pathguard.RuleSecret:     {"it is a secret file", "pass the values that are needed with --env NAME, list it under secret_files.stand_in, or use a template such as .env.example"},
 	pathguard.RuleStandIn:    {"the jail reads a stand-in for a secret file, which must never take the real one's place", "change the real file outside the jail"},

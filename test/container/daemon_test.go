@@ -40,16 +40,16 @@ func TestTheDaemonLearnsNoSecret(t *testing.T) {
 			[ "$TOKEN $PLAIN" = "$0 $0" ] && echo has-it; touch step-up; until [ -e step-go ]; do sleep 0.01; done' "$SECRET"`)
 		search := func(text string) string {
 			// With the running container's bundle, and runc's state.
-			out, _ := exec.Command("grep", "-rlF", "-D", "skip", text, h.daemon.Folder, "/run/containerd/runc/"+containerd.Namespace).Output()
+			out, _ := exec.Command("grep", "-rlF", "-D", "skip", text, shared.Folder, "/run/containerd/runc/"+containerd.Namespace).Output()
 			return string(out)
 		}
 		if found := search(h.Secret); found != "" {
 			h.Error("the secret is in", found)
 		}
 		h.want(search(h.Work), "meta.db", "config.json", "state.json")
-		name, err := h.daemon.Ctr("containers", "ls", "-q")
+		name, err := shared.Ctr("containers", "ls", "-q")
 		h.must(err)
-		info, err := h.daemon.Ctr("containers", "info", name)
+		info, err := shared.Ctr("containers", "info", name)
 		h.must(err)
 		h.want(info, `"limit": 1610612736`, `"noNewPrivileges": true`)
 		h.Must("touch step-go")
@@ -63,10 +63,10 @@ func TestTheDaemonIsOutOfReach(t *testing.T) {
 		const connect = `python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1]); print("connected")' $CONTAINERD_ADDRESS`
 		h.expect(connect, 0, "connected")
 		h.expect("supervisor run --image debian:12 -- "+connect, 1, "Error")
-		h.expect("supervisor run --image debian:12 --add-dir "+h.daemon.Folder+" -- true", 125, "lies where a jail could write")
+		h.expect("supervisor run --image debian:12 --add-dir "+shared.Folder+" -- true", 125, "lies where a jail could write")
 		// A folder that the user opens by name keeps the socket closed.
-		h.Must(`printf '[paths]\nreadable = ["%s"]\n' ` + h.daemon.Folder + ` > ../policy.toml`)
-		h.expect("supervisor run --image debian:12 --policy ../policy.toml -- head -1 "+h.daemon.Folder+"/config.toml", 0, "version")
+		h.Must(`printf '[paths]\nreadable = ["%s"]\n' ` + shared.Folder + ` > ../policy.toml`)
+		h.expect("supervisor run --image debian:12 --policy ../policy.toml -- head -1 "+shared.Folder+"/config.toml", 0, "version")
 		h.expect("supervisor run --image debian:12 --policy ../policy.toml -- "+connect, 1, "Error")
 		h.expect("supervisor run --image debian:12 -- ls /dev/supervisor", 2, "No such file")
 	})
@@ -86,7 +86,7 @@ func TestEveryEndLeavesNothing(t *testing.T) {
 		call("bash", client.Args{"command": "echo alive > /tmp/mark"})
 		h.expect(waiting+`kill -STOP $! $tender; kill -KILL $! $tender; while jailed; do sleep 0.01; done`, 0)
 		containers := func() int {
-			names, err := h.daemon.Ctr("containers", "ls", "-q")
+			names, err := shared.Ctr("containers", "ls", "-q")
 			h.must(err)
 			return len(strings.Fields(names))
 		}
@@ -105,22 +105,16 @@ func TestAKillAtAnyMomentOfTheStartLeavesNothing(t *testing.T) {
 		supervisor run --image debian:12 -- sleep 1000 & sleep $delay; kill -KILL $!
 		supervisor run --image debian:12 -- sleep 1000 & until tender=$(pgrep -P $!); do :; done; sleep $delay; kill -KILL $tender; wait $!; is $? 125
 	done 2>&1`, 0)
-	h.must(h.daemon.AwaitClean(harness.Timeout / 4))
+	h.must(shared.AwaitClean(harness.Timeout / 4))
 }
 
 func TestADaemonThatDies(t *testing.T) {
 	h := newHost(t, harness.Setup{})
-	own, err := containerd.Start()
-	h.must(err)
-	t.Cleanup(func() { h.must(own.Stop()) })
-	h.use(own)
-	_, err = own.ImportDebian()
-	h.must(err)
 	wait := h.background(waiting + `wait $!; echo "exit $?"; jailed || echo ended`)
-	own.Kill()
+	shared.Kill()
 	h.want(wait(), "exit 125", "has stopped", "start the daemon again", "ended")
 	h.expect("supervisor run --image debian:12 -- true", 125, "is not running", "systemctl start containerd")
-	h.must(own.Restart())
+	h.must(shared.Restart())
 	h.expect("supervisor run --image debian:12 -- true", 0)
 	h.wantClean()
 }

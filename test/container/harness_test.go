@@ -45,8 +45,7 @@ func TestMain(m *testing.M) {
 type host struct {
 	*testing.T
 	*harness.Machine
-	daemon *containerd.Daemon
-	bin    string
+	bin string
 }
 
 const prelude = `
@@ -64,7 +63,7 @@ func newHost(t *testing.T, setup harness.Setup) *host {
 	h.must(startShared())
 	h.bin = harness.Build(t, 0, "supervisor/cmd/supervisor-containerd", "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
 	h.Env = append(h.Env, "PATH="+h.bin+":/usr/bin:/bin", "BIN="+h.bin)
-	h.use(shared)
+	h.Env = append(h.Env, shared.Env()...)
 	t.Cleanup(func() { h.must(shared.AwaitClean(harness.Timeout / 4)) })
 	return h
 }
@@ -73,10 +72,6 @@ func bothUsers(t *testing.T, test func(*host)) {
 	for _, setup := range []harness.Setup{{}, {Root: true}} {
 		t.Run(setup.String(), func(t *testing.T) { test(newHost(t, setup)) })
 	}
-}
-
-func (h *host) use(daemon *containerd.Daemon) {
-	h.daemon, h.Env = daemon, append(h.Env, daemon.Env()...)
 }
 
 func (h *host) must(err error) {
@@ -108,7 +103,7 @@ func (h *host) want(output string, parts ...string) {
 
 func (h *host) wantClean() {
 	h.Helper()
-	if left, err := h.daemon.Leftovers(); err != nil || len(left) > 0 {
+	if left, err := shared.Leftovers(); err != nil || len(left) > 0 {
 		h.Errorf("containerd has %q (%v)", left, err)
 	}
 	h.expect(`is "$(ls -A ~/.local/state/supervisor/containers)" ""`, 0)
@@ -143,7 +138,7 @@ func (h *host) image(env []string, layers ...containerd.Blob) string {
 	h.Helper()
 	images++
 	name := fmt.Sprintf("localhost:1/made:%d", images)
-	h.must(h.daemon.Import(name, containerd.NewImage(env, layers...), "--no-unpack"))
+	h.must(shared.Import(name, containerd.NewImage(env, layers...), "--no-unpack"))
 	return name
 }
 

@@ -129,7 +129,7 @@ func TestPull(t *testing.T) {
 		})
 		h.expect("supervisor run --image "+stuck+"/team/tool:1 -- /tool version 2> said & await half\n"+
 			"until grep -q ' of .* MB' said; do sleep 0.1; done; kill -KILL $!; cat said", 0, "pulling "+stuck)
-		h.must(h.daemon.AwaitClean(harness.Timeout / 4))
+		h.must(shared.AwaitClean(harness.Timeout / 4))
 
 		address := registry(h.T, image, func(*http.Request) {})
 		h.expect("supervisor run --image "+address+"/team/tool:1 -- /tool version > out; cat out; is $(wc -l < out) 1", 0, "pulled "+address, "supervisor devel")

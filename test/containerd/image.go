@@ -22,7 +22,7 @@ import (
 // Debian is the short name under which ImportDebian leaves its image.
 const Debian = "debian:12"
 
-// A Blob is a part of an image.
+// A Blob is a part of an image. One that the daemon has needs no Content.
 type Blob struct {
 	oci.Descriptor
 	Content *io.SectionReader
@@ -89,7 +89,7 @@ func (d *Daemon) ImportDebian() (Blob, error) {
 	if err != nil {
 		return layer, err
 	}
-	return layer, d.Import("docker.io/library/"+Debian, NewImage(nil, layer))
+	return Blob{Descriptor: layer.Descriptor}, d.Import("docker.io/library/"+Debian, NewImage(nil, layer))
 }
 
 // Import gives the daemon an image, and passes flags on to "ctr images import".
@@ -112,7 +112,9 @@ func (image Image) pack(name string, out io.Writer) error {
 		oci.ImageIndexFile:  jsonBlob("", oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, Manifests: []oci.Descriptor{manifest}}),
 	}
 	for _, blob := range image {
-		files["blobs/"+strings.Replace(blob.Digest.String(), ":", "/", 1)] = blob
+		if blob.Content != nil {
+			files["blobs/"+strings.Replace(blob.Digest.String(), ":", "/", 1)] = blob
+		}
 	}
 	archive := tar.NewWriter(out)
 	for file, blob := range files {

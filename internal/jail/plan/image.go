@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	imageOrigin = "the image"
 	groupOrigin = "policies/groups/"
 	// defaultImagePath is what container engines give an image that sets no PATH.
 	defaultImagePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -140,7 +139,7 @@ func (p *Plan) addImageAreas(image *Host, pol *policy.Policy) {
 	}
 	for _, entry := range pol.System {
 		if entry.Preset && path.IsAbs(entry.Value) && !isKernelPath(entry.Value) && !p.hasAreaAround(entry.Value) {
-			p.Rules.Areas = append(p.Rules.Areas, pathguard.Area{Path: entry.Value, Zone: pathguard.System, Origin: entry.Origin})
+			p.Rules.Areas = append(p.Rules.Areas, pathguard.Area{Path: entry.Value, Zone: pathguard.System, Origin: entry.Origin, OfImage: true})
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (l *imageLayout) show(absolute string, kind fs.FileMode) error {
 	case kind.IsRegular(), kind.IsDir() && !l.isEmptyAtTop(absolute):
 		l.Mounts = append(l.Mounts, Mount{Kind: ReadOnly, Path: absolute, Source: absolute})
 		if !slices.ContainsFunc(l.Rules.Areas, func(a pathguard.Area) bool { return a.Zone == pathguard.System && sys.Within(absolute, a.Path) }) {
-			l.Rules.Areas = append(l.Rules.Areas, pathguard.Area{Path: absolute, Zone: pathguard.ReadOnly, Origin: imageOrigin})
+			l.Rules.Areas = append(l.Rules.Areas, pathguard.Area{Path: absolute, Zone: pathguard.ReadOnly, OfImage: true})
 		}
 	}
 	return nil

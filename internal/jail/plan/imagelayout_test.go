@@ -10,7 +10,9 @@ import (
 )
 
 func TestLayOverImage(t *testing.T) {
-	link := func(target string) *fstest.MapFile { return &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)} }
+	link := func(target string) *fstest.MapFile {
+		return &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)}
+	}
 	tree := fstest.MapFS{
 		"bin": link("usr/bin"), "usr/bin/sh": {}, "usr/src/other/x": {}, "usr/src/app/covered": {}, "tool": {}, "fifo": {Mode: fs.ModeNamedPipe},
 		"srv": {Mode: fs.ModeDir}, "tmp/junk": {}, "home": link("usr"), "go/pkg/mod/m": {}, "go/bin/b": {},
