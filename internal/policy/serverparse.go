@@ -2,8 +2,10 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -50,7 +52,7 @@ func (p *parser) servers(all *node) {
 func (t serverTable) server() *Server {
 	t.only(slices.Concat(commonFields, stdioFields, remoteFields))
 	s := &Server{
-		Name: serverName(t.text("name", nil)), Origin: t.origin(t.node), Prompt: strings.ReplaceAll(t.text("prompt", nil), "\r\n", "\n"),
+		Name: serverName(t.text("name", ascii)), Origin: t.origin(t.node), Prompt: strings.ReplaceAll(t.text("prompt", nil), "\r\n", "\n"),
 		DisabledTools: t.list("disabled_tools", word),
 		Sampling:      t.value("sampling_enabled", aSwitch) != "false", Disabled: t.value("disabled", aSwitch) == "true",
 		StartTimeout: t.duration("startup_timeout_sec"), CallTimeout: t.duration("tool_timeout_sec"),
@@ -67,6 +69,13 @@ func (t serverTable) server() *Server {
 		t.remote(s)
 	}
 	return s
+}
+
+func ascii(name string) error {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return errors.New(`a tool's name starts with it, so use only the letters A to Z, digits, "-" and "_"`)
+	}
+	return nil
 }
 
 // serverName spells a name as Vibe does, so that rules for its tools hold in both.

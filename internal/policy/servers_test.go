@@ -74,6 +74,7 @@ func TestABadServerIsRefusedWithItsLineAndWithoutItsToken(t *testing.T) {
 		"[[mcp_server]]\nname = 'a'":                                   `did you mean "mcp_servers"`,
 		"[mcp_servers.one]\ncommand = 'run'":                           "write [[mcp_servers]] above",
 		"[[mcp_servers]]\ncommand = 'run'":                             "needs a name",
+		"[[mcp_servers]]\nname = 'café'":                               "only the letters A to Z",
 		aServer:                                                        "needs a command",
 		aLocal + strings.Replace(aLocal, "one", "ONE", 1):              ":4: the server at",
 		aServer + `command = "run 'open"`:                              "a quote is not closed",

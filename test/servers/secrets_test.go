@@ -1,0 +1,81 @@
+package servers_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+func digest(value string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(value))) }
+
+func TestEachServerHasItsOwnSecrets(t *testing.T) {
+	everywhere(t, func(h *host) {
+		api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, digest(r.Header.Get("Authorization")))
+		}))
+		defer api.Close()
+		h.configure(h.fileSecret("ONE", h.Secret), h.fileSecret("TWO", "second-made-up-value"),
+			probe("real", `secrets = ["RENAMED=ONE"]`), probe("swapped", fmt.Sprintf(`secrets = ["TWO@%s"]`, api.Listener.Addr())))
+		s := h.serve()
+		h.want(s.can("real", "printf %s $RENAMED | sha256sum; env"), digest(h.Secret), "RENAMED=[secret RENAMED]")
+		s.cannot("real", "printenv TWO", "printenv ONE")
+		h.wantNo(s.can("swapped", "printf %s $TWO | sha256sum; env"), digest("second-made-up-value"), "RENAMED")
+		h.want(s.can("swapped", `curl -sf -H "Authorization: Bearer $TWO" `+api.URL), digest("Bearer second-made-up-value"))
+		h.wantNo(s.call("bash", s.command("env")), "RENAMED", "TWO")
+	})
+}
+
+func TestAReplacedSecretRestartsOnlyItsServer(t *testing.T) {
+	everywhere(t, func(h *host) {
+		h.configure(h.fileSecret("ONE", "old-made-up-value"), h.fileSecret("TWO", h.Secret), probe("one", `secrets = ["ONE"]`), probe("two", `secrets = ["TWO"]`))
+		h.want(h.Shell("supervisor secret reload ONE").Output, "no running MCP server")
+		s := h.serve()
+		s.can("two", "touch ~/alive")
+		h.want(s.can("one", "printf %s $ONE | sha256sum"), digest("old-made-up-value"))
+		h.write("keys/ONE", "new-made-up-value")
+		h.want(h.Must("supervisor secret reload ONE"), "restarting")
+		h.eventually("the server has the new value", func() bool {
+			text, _ := s.try("one_sh", s.command("printf %s $ONE | sha256sum"))
+			return strings.Contains(text, digest("new-made-up-value"))
+		})
+		h.want(s.can("one", "echo $ONE"), "[secret ONE]")
+		s.can("two", "cat ~/alive")
+	})
+}
+
+const busConfig = `<busconfig><type>session</type><listen>unix:path=$TOP/run/bus</listen><auth>EXTERNAL</auth>
+<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`
+
+// startKeyring gives the machine a bus and an unlocked keyring of its own.
+func (h *host) startKeyring() {
+	harness.Need(h, "gnome-keyring-daemon", "dbus-run-session", "dbus-send")
+	h.Env = append(h.Env, "XDG_RUNTIME_DIR="+h.Top+"/run", "DBUS_SESSION_BUS_ADDRESS=unix:path="+h.Top+"/run/bus")
+	h.write("run/bus.conf", busConfig)
+	bus := h.Command("dbus-run-session", "--config-file="+h.Top+"/run/bus.conf", "--", "gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
+	bus.Stdin = strings.NewReader("made-up")
+	h.must(bus.Start())
+	h.Cleanup(func() { _, _ = bus.Cancel(), bus.Wait() })
+	h.eventually("the keyring answers", func() bool {
+		return strings.Contains(h.Shell(`dbus-send --session --print-reply --dest=org.freedesktop.secrets /org/freedesktop/secrets \
+			org.freedesktop.Secret.Service.ReadAlias string:default`).Output, "login")
+	})
+}
+
+func TestStoringASecretInTheKeyringRestartsItsServer(t *testing.T) {
+	h := ordinary(t)
+	h.startKeyring()
+	h.configure(probe("one", `secrets = ["TOKEN"]`))
+	h.Must("echo old-made-up-value | supervisor secret set TOKEN")
+	s := h.serve()
+	h.want(s.can("one", "printf %s $TOKEN | sha256sum"), digest("old-made-up-value"))
+	h.want(h.Must("echo new-made-up-value | supervisor secret set TOKEN"), "restarting")
+	h.eventually("the server has the new value", func() bool {
+		text, _ := s.try("one_sh", s.command("printf %s $TOKEN | sha256sum"))
+		return strings.Contains(text, digest("new-made-up-value"))
+	})
+}
