@@ -40,7 +40,9 @@ func New(j *jail.Jail, p *plan.Plan, standing func() []policy.Grant) *Keeper {
 		host: sync.OnceValue(func() *pathguard.Rules { return pathguard.NewRules(p.HostRules()) }),
 		held: map[*[]pathguard.Opening]bool{}, links: map[plan.Link]bool{},
 	}
-	j.OnErrands(k.runErrand)
+	if j != nil { // explain has none
+		j.OnErrands(k.runErrand)
+	}
 	return k
 }
 
