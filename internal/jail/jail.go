@@ -71,7 +71,10 @@ type Refused func(call uint64, refusal *pathguard.Refusal, question uint64)
 func (j *Jail) Build(p *plan.Plan, refused Refused) {
 	j.release = p.ClaimCaches()
 	j.done, j.refused = make(chan struct{}), refused
-	if j.err = j.init.Prepare(p); j.err != nil {
+	if j.err = p.ClaimState(); j.err == nil {
+		j.err = j.init.Prepare(p)
+	}
+	if j.err != nil {
 		close(j.done)
 		return
 	}

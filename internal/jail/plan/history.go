@@ -40,19 +40,25 @@ type history struct {
 
 func newHistory(host *Host, workdir string, identity Identity) *history {
 	h := &history{host: host, identity: identity, firstUsed: map[string]int64{}}
-	all := host.OwnPath(cacheFolder)
-	route, _ := host.follow(all) // it need not exist yet
-	// Root must not leave its folders, or follow links, in another user's home.
-	for above := route.Real; all != "" && above != "/"; above = path.Dir(above) {
-		if found, err := host.follow(above); err == nil {
-			if found.Owner == host.UID {
-				h.all = route.Real
-				h.store = h.storeOf(workdir)
-			}
+	if h.all = host.ownedFolder(cacheFolder); h.all != "" {
+		h.store = h.storeOf(workdir)
+	}
+	return h
+}
+
+// ownedFolder returns the real path of one of our folders, which need not exist yet, or nothing
+// if it is not the user's: root must not leave its folders, or follow links, in another user's home.
+func (h *Host) ownedFolder(inHome string) string {
+	own := h.OwnPath(inHome)
+	route, _ := h.follow(own)
+	for above := route.Real; own != "" && above != "/"; above = path.Dir(above) {
+		if found, err := h.follow(above); err == nil && found.Owner == h.UID {
+			return route.Real
+		} else if err == nil {
 			break
 		}
 	}
-	return h
+	return ""
 }
 
 func keyOf(text string) string {

@@ -1,6 +1,6 @@
 // Package plan turns a policy and the state of the host into a description of
 // one jail. A survey reads the host's files; a pure layout decides from what it
-// found. Only ClaimCaches changes anything.
+// found. Only ClaimCaches and ClaimState change anything.
 package plan
 
 import (
@@ -106,6 +106,7 @@ type Plan struct {
 	host         *Host
 	workspace    *Workspace
 	policy       *policy.Policy
+	guest        *guest
 	ownVariables []string
 	sealed       []string
 	// These go into the history.
@@ -138,8 +139,11 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)
 	p.HostHome = s.home
 	if p.adaptToServer(); p.Backend.SharesHost() {
-		return p, p.moveToFolder(s)
+		if err := p.moveToFolder(s); err != nil {
+			return nil, err
+		}
 	}
+	p.placeGuest(s.guest)
 	return p, nil
 }
 

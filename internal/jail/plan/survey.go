@@ -59,6 +59,7 @@ type survey struct {
 	repositoryTop string // of the working directory
 	warnings      []string
 
+	guest    *guest
 	sshAgent *SSHAgent
 	sshFiles []string // as the user's git config names them
 
@@ -102,6 +103,7 @@ func (s *survey) run() error {
 	s.addCaches(s.policy.Caches, false)
 	s.addCaches(s.policy.PackageCaches, true)
 	s.addCopies()
+	s.addGuest()
 	s.addSSH()
 	s.addTools()
 	return nil
