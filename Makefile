@@ -38,6 +38,7 @@ test-software:
 	go test -count=1 -timeout 40m -tags software ./test/software
 	go test -count=1 -tags software -run 'Cargo|Maven|Java' ./test/network ./internal/swap
 	go test -count=1 -tags software -run 'Playwright|Uvx' ./test/servers
+	go test -count=1 -timeout 20m -tags software ./test/conformance
 
 test-release:
 	scripts/install-tools release
