@@ -14,16 +14,14 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/heap"
 	"supervisor/internal/mcpproc"
-	"supervisor/internal/mcpproxy"
 	"supervisor/internal/mcpserve"
 	"supervisor/internal/network"
 	"supervisor/internal/secrets/source"
 	"supervisor/internal/session"
-	"supervisor/internal/tools"
 )
 
 // version is set by the linker.
-var version = "devel"
+var version string
 
 func main() {
 	if len(os.Args) > 0 && os.Args[0] == network.CarrierName {
@@ -82,13 +80,12 @@ func run(args []string) (err error) {
 			s.Close(0)
 		}
 	}()
-	toolbox := tools.New(s, s.Skills(), tools.Additions{})
-	proxy, err := startProxy(s, toolbox, mcpproxy.Config{})
+	toolbox, proxy, err := offer(s)
 	if err != nil {
 		return err
 	}
 	defer proxy.Close()
-	server := mcpserve.New(version, toolbox, proxy)
+	server := mcpserve.New(cli.Version(version), toolbox, proxy)
 	if address != nil {
 		return serveBoth(ctx, server, s, *address)
 	}
