@@ -128,6 +128,8 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	}
 	if g.isForeignProcEntry(p.path) {
 		return -1, unix.ENOENT // ps looks at every one
+	} else if g.made != nil && g.isOwnProcEntry(p.path) && !isPublicProcEntry(p.path) {
+		return -1, unix.EACCES
 	}
 	if name := path.Base(p.path); (name == "mem" || name == "environ") && !g.mayInspect(c, p.path) {
 		return -1, unix.EACCES

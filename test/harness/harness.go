@@ -37,11 +37,19 @@ func Main(m *testing.M) {
 	if buildFolder, err = os.MkdirTemp(base, "supervisor-build-"); err == nil {
 		err = os.Chmod(buildFolder, 0o755)
 	}
+	var leave func() error
+	if err == nil {
+		leave, err = enterContainers()
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	status := m.Run()
+	if err := leave(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		status = 1
+	}
 	_ = os.RemoveAll(buildFolder) // a leftover in the temporary folder is no failure
 	os.Exit(status)
 }
@@ -64,12 +72,12 @@ func (s Setup) Build(t testing.TB, packages ...string) string {
 			linker += " -X supervisor/internal/jail/floor.landlockCeiling=" + strconv.Itoa(s.Landlock)
 		}
 		args = append(args, "-ldflags", linker)
-		cmd := exec.Command("go", append(args, packages...)...)
+		cmd := exec.Command("go", append(args, forContainers(packages)...)...)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, out)
 		}
-		return nil
+		return wrap(folder)
 	}))
 	if err := build.(func() error)(); err != nil {
 		t.Fatal(err)
@@ -114,7 +122,12 @@ const (
 )
 
 // Setups are the situations that every wall is tested in.
-var Setups = []Setup{{}, {Root: true}, {Landlock: OldestLandlock}, {Root: true, Landlock: ScopedLandlock}}
+var Setups = []Setup{
+	{}, {Root: true}, {Landlock: OldestLandlock}, {Root: true, Landlock: ScopedLandlock},
+}
+
+// SharesHost reports whether the setup runs on the seccomp backend, as a whole suite does if the variable names that.
+func (s Setup) SharesHost() bool { return s.Backend == Seccomp || os.Getenv(backendVariable) == Seccomp }
 
 func (s Setup) String() string {
 	name := "user"
@@ -180,7 +193,7 @@ func New(t testing.TB, setup Setup) *Machine {
 	if setup.Root && os.Geteuid() != 0 {
 		Missing(t, "to be run as root")
 	}
-	if os.Getenv(backendVariable) == Seccomp { // a whole suite runs on it
+	if setup.SharesHost() {
 		setup.Backend = Seccomp
 	}
 	top, err := os.MkdirTemp(base, "supervisor-test-")

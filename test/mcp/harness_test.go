@@ -43,8 +43,8 @@ type host struct {
 }
 
 func newHost(t *testing.T, setup harness.Setup) *host {
-	bin := harness.Build(t, setup.Landlock, "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
-	return &host{T: t, Machine: harness.New(t, setup), setup: setup, bin: bin}
+	m := harness.New(t, setup)
+	return &host{T: t, Machine: m, setup: m.Setup, bin: filepath.Dir(m.Program)}
 }
 
 func eachSetup(t *testing.T, test func(*host)) {
