@@ -10,15 +10,22 @@ import (
 )
 
 // Bind judges a new socket file, has bind make it, and returns a handle on what then lies there.
-//
-// A socket reports its address as it was given, and programs pass that on. So bind gets the
-// caller's own words if they mean the same here. The kernel then resolves them a second
-// time, and whoever calls this must check that the handle is the socket's.
-func (g *Guard) Bind(c *Caller, untrusted string, bind func(name string) error) (node int, err error) {
+// The kernel resolves the name a second time, so whoever calls this must check that the handle is the socket's.
+func (g *Guard) Bind(c *Caller, socket int, untrusted string, bind func(name string) error) (node int, err error) {
 	err = g.makeEntry(c, Name{Dir: unix.AT_FDCWD, Untrusted: untrusted}, unix.S_IFSOCK, nil, func(p *place) error {
-		if err = g.bindAt(c, untrusted, p, bind); err == nil {
-			node, err = sys.Open(p.dir, p.entry(), unix.O_PATH|unix.O_NOFOLLOW, 0, unix.RESOLVE_NO_SYMLINKS)
+		var st unix.Stat_t
+		if err := unix.Fstat(socket, &st); err != nil {
+			return err
 		}
+		if err := g.makeNew(c, p, st.Mode&0o777, func(mode uint32) error {
+			if err := unix.Fchmod(socket, mode); err != nil { // the file takes the socket's mode
+				return err
+			}
+			return bind(socketName(untrusted, p))
+		}); err != nil {
+			return err
+		}
+		node, err = sys.Open(p.dir, p.entry(), unix.O_PATH|unix.O_NOFOLLOW, 0, unix.RESOLVE_NO_SYMLINKS)
 		return err
 	})
 	if errors.Is(err, unix.EEXIST) {
@@ -27,44 +34,19 @@ func (g *Guard) Bind(c *Caller, untrusted string, bind func(name string) error) 
 	return node, err
 }
 
-func (g *Guard) bindAt(c *Caller, untrusted string, p *place, bind func(name string) error) error {
-	if _, _, err := c.applyUmask(p.dir, 0); err != nil {
-		return err
-	}
-	if c != nil && c.SharesFS { // the thread must stay where it is
-		if path.IsAbs(untrusted) && g.meansTheSame(c, untrusted, p) {
-			return bind(untrusted)
+// socketName prefers the caller's own words, and then the real path: a socket reports its name, and programs pass that on.
+func socketName(untrusted string, p *place) string {
+	for _, name := range [...]string{untrusted, p.path} {
+		if len(name) < len(unix.RawSockaddrUnix{}.Path) && leadsTo(name, p) {
+			return name
 		}
-		return bind(sys.FDPath(p.dir) + "/" + p.entry())
 	}
-	home, err := sys.Pin(unix.AT_FDCWD, ".")
-	if err != nil {
-		return err
-	}
-	defer unix.Close(home)
-	name := untrusted
-	if !g.meansTheSame(c, untrusted, p) {
-		name, err = p.entry(), unix.Fchdir(p.dir)
-	}
-	if err == nil {
-		err = bind(name)
-	}
-	return errors.Join(err, unix.Fchdir(home))
+	return sys.FDPath(p.dir) + "/" + p.entry()
 }
 
-// meansTheSame takes the thread to the caller's working directory if the path is relative.
-func (g *Guard) meansTheSame(c *Caller, untrusted string, p *place) bool {
-	if !path.IsAbs(untrusted) {
-		cwd, err := g.pinDescriptor(c, unix.AT_FDCWD)
-		if err != nil {
-			return false
-		}
-		defer unix.Close(cwd)
-		if unix.Fchdir(cwd) != nil {
-			return false
-		}
-	}
-	above, entry := path.Split(untrusted)
+// leadsTo reports whether a name means the place to the guard's own process.
+func leadsTo(name string, p *place) bool {
+	above, entry := path.Split(name)
 	folder, err := sys.Open(unix.AT_FDCWD, above+".", unix.O_PATH, 0, unix.RESOLVE_NO_MAGICLINKS)
 	if err != nil {
 		return false

@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -41,10 +42,10 @@ type internet struct {
 	routes map[string]string
 }
 
-// each runs a test as an ordinary user and as root.
+// each runs a test as an ordinary user and as root, with and without namespaces.
 func each(t *testing.T, test func(*testing.T, *internet)) {
 	t.Helper()
-	for _, setup := range []harness.Setup{{}, {Root: true}} {
+	for _, setup := range slices.Concat([]harness.Setup{{}, {Root: true}}, sharedSetups) {
 		t.Run(setup.String(), func(t *testing.T) {
 			t.Parallel()
 			test(t, newInternet(t, setup))
@@ -54,7 +55,6 @@ func each(t *testing.T, test func(*testing.T, *internet)) {
 
 func newInternet(t *testing.T, setup harness.Setup) *internet {
 	t.Helper()
-	harness.Build(t, 0, "supervisor/cmd/supervisor", "supervisor/cmd/supervisor-mcp") // the proxy is in the second
 	n := &internet{Machine: harness.New(t, setup), t: t, authority: servers.NewAuthority(t), routes: map[string]string{}}
 	n.token = "canary_" + strings.ToLower(strings.TrimPrefix(n.Secret, "made-up-"))
 	n.Must(`mkdir -p ~/.config/supervisor; echo "$PEM" > ~/company.pem; echo "$CONFIG" > ~/.config/supervisor/config.toml`,

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -42,10 +43,8 @@ ssh-add -l | cut -d' ' -f2
 func newHost(t *testing.T, setup harness.Setup) *host {
 	harness.Need(t, "ssh", "ssh-agent", sshd)
 	h := &host{T: t, Machine: harness.New(t, setup)}
-	bin := harness.Build(t, setup.Landlock, "supervisor/cmd/supervisor-mcp", "supervisor/cmd/supervisor")
-	h.Program = bin + "/supervisor"
 	socket := h.Top + "/agent"
-	h.Env = append(h.Env, "PATH="+bin+":/usr/bin:/bin", "SSH_AUTH_SOCK="+socket)
+	h.Env = append(h.Env, "SSH_AUTH_SOCK="+socket)
 	h.agent = h.Command("ssh-agent", "-D", "-a", socket)
 	h.must(h.agent.Start())
 	t.Cleanup(h.killAgent)
@@ -60,7 +59,8 @@ func newHost(t *testing.T, setup harness.Setup) *host {
 
 func eachSetup(t *testing.T, test func(*host)) {
 	t.Parallel()
-	for _, setup := range harness.Setups {
+	shared := []harness.Setup{{Backend: harness.Seccomp}, {Backend: harness.Seccomp, Root: true, Landlock: harness.OldestLandlock}}
+	for _, setup := range slices.Concat(harness.Setups, shared) {
 		t.Run(setup.String(), func(t *testing.T) {
 			t.Parallel()
 			test(newHost(t, setup))

@@ -52,7 +52,7 @@ func (n *Network) bindUnix(c *call, s *held, raw []byte, path string) error {
 		return n.bindName(s, unixAddress(n.private(name)))
 	}
 	isBound := false
-	node, err := c.guard.Bind(c.caller, path, func(name string) error {
+	node, err := c.guard.Bind(c.caller, s.fd, path, func(name string) error {
 		err := withAddress(unix.SYS_BIND, s.fd, unixAddress(name))
 		isBound = err == nil
 		return err
