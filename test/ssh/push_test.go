@@ -6,6 +6,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"supervisor/test/harness"
 )
 
 // madeUpHost exists only for the upstream proxy that a test starts.
@@ -62,6 +64,18 @@ func TestAPushThroughTheProxy(t *testing.T) {
 	})
 }
 
+func TestAnAcceptedHostKeyEndsWithTheJail(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		s := h.newServer()
+		s.behindProxy()
+		result := h.jailed(throughProxy, `git -c core.sshCommand="ssh -o StrictHostKeyChecking=accept-new" push origin main; git push origin main`)
+		if h.want(result, 0); strings.Contains(result.Output, "supervisor:") {
+			h.Error(result.Output)
+		}
+		h.want(h.jailed(throughProxy, "git push origin main"), 128, "Host key verification failed")
+	})
+}
+
 func TestAnIdentityFileChoosesTheKey(t *testing.T) {
 	h := oneSetup(t)
 	s := h.newServer()
@@ -102,6 +116,9 @@ func TestAHostNameIsNeverShellText(t *testing.T) {
 // Root's files seem to be a stranger's in the jail, and ssh refuses to include those.
 func TestTheSystemsIncludesAreLeftOut(t *testing.T) {
 	h := oneSetup(t)
+	if h.Setup.Backend == harness.Seccomp {
+		t.Skip("without a user namespace, root's files are root's")
+	}
 	h.Must(`echo 'Port 1' > ../elsewhere/a.conf`)
 	h.configure(fmt.Sprintf("paths.readable = [%[1]q]\nssh.emptied = [%[1]q]", h.Top+"/elsewhere"))
 	h.want(h.jailed("--ssh-agent", `test -z "$(ls ../elsewhere)"; grep ' /etc/ssh/ssh_config.d ' /proc/self/mounts; ssh -G a.test`), 0, "proxycommand bash")

@@ -59,7 +59,7 @@ func TestNoPrivateKeyIsInTheJail(t *testing.T) {
 			echo "SetEnv TOKEN=$SECRET" > config
 			echo "$(cat work.pub) $SECRET" > commented.pub
 			ssh-keygen -q -t ecdsa -m PEM -N '' -f pem; cp pem pem.pub`)
-		result := h.jailed("--ssh-agent", `ls ~/.ssh; grep -r '' ~ /run/supervisor /run/user; env`)
+		result := h.jailed("--ssh-agent", `ls ~/.ssh; grep -r '' ~ "$XDG_RUNTIME_DIR"/../../supervisor "$XDG_RUNTIME_DIR"/..; env`)
 		h.want(result, 0, "/.ssh/work:ssh-ed25519 ")
 		private := strings.Fields(h.Must(`cd ~/.ssh; sed -sn 4,5p work other; sed -n 2p pem`))
 		for _, secret := range append(private, h.Secret, "PRIVATE") {

@@ -97,6 +97,7 @@ func (p *Plan) moveToFolder(s *survey) error {
 	m.moveMounts()
 	for _, link := range p.Links {
 		m.link(link.Path, m.place(link.Target))
+		m.copyThrough(link)
 	}
 	p.Jail = m.to
 	if p.SSHAgent != nil {
@@ -116,6 +117,19 @@ func (m *move) place(absolute string) string {
 		return m.folder + absolute
 	}
 	return absolute
+}
+
+// copyThrough shows the copies in home under its other name too, such as the account's, which is where ssh looks.
+func (m *move) copyThrough(link Link) {
+	if link.Target != m.home || isWithin(link.Path, m.mirrored) || sys.Within(m.home, link.Path) {
+		return
+	}
+	m.to.Links = append(m.to.Links, Link{Path: m.folder + link.Path, Target: m.to.Home})
+	for _, file := range m.from.Files {
+		if sys.Within(file.Path, m.home) {
+			m.to.Rules.Copies = append(m.to.Rules.Copies, link.Path+file.Path[len(m.home):])
+		}
+	}
 }
 
 // moveVariables redirects each variable through which the policy names a cache.

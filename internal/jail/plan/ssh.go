@@ -46,7 +46,11 @@ func (s *survey) addSSH() {
 	s.sshAgent = a
 
 	first := len(s.files)
-	s.files = append(s.files, File{Path: s.home + "/.ssh/config", Content: []byte(sshConfig)})
+	config := sshConfig
+	if s.workspace.Backend.SharesHost() {
+		config += sshOwnKnownHosts
+	}
+	s.files = append(s.files, File{Path: s.home + "/.ssh/config", Content: []byte(config)})
 	s.addPublicFiles()
 	// OpenSSH takes the home folder from the account, where the jail cannot always have a link.
 	if owner, _ := s.host.account(s.workspace.Identity.UID); path.IsAbs(owner.home) {

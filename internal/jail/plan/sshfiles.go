@@ -24,6 +24,9 @@ Match host "*,!localhost,!127.0.0.1,!::1,!*'*,!*\*"
 Match all
 `
 
+// sshOwnKnownHosts is for a jail that shares the host, where the account's home is the real one.
+const sshOwnKnownHosts = "\tUserKnownHostsFile ${HOME}/.ssh/known_hosts ${HOME}/.ssh/known_hosts2\n"
+
 // sshConnectScript needs only bash and cat. Bash reads a socket a byte at a time, so the
 // server's greeting is left for cat.
 const sshConnectScript = `# Joins standard input and output to the host $1 and port $2, through the jail's proxy.
