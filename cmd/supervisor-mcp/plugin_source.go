@@ -10,83 +10,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/cli"
-	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/plugin"
-	"supervisor/internal/plugin/bundle"
 	"supervisor/internal/plugin/gitsource"
 	"supervisor/internal/plugin/manage"
 	"supervisor/internal/plugin/manifest"
 	"supervisor/internal/policy"
-	"supervisor/internal/tokenfile"
 )
-
-// reader reads the policy when it first needs it, so that a broken config cannot keep a plugin from being disabled.
-func (c *pluginCall) reader() bundle.Reader {
-	walls := sync.OnceValues(c.findWalls)
-	return bundle.Reader{
-		CheckVariable: func(name string) error {
-			pol, err := c.setting.Policy()
-			if err != nil {
-				return err
-			}
-			return pol.CheckSecretName(name)
-		},
-		Guard: func(absolute string, data []byte) error {
-			w, err := walls()
-			if err != nil {
-				return fmt.Errorf("cannot be checked against the walls: %w", err)
-			}
-			return w.check(absolute, data)
-		},
-	}
-}
-
-// packageWalls keep out of a package what a jail could not read, since a plugin's servers read their copy.
-type packageWalls struct {
-	guard *pathguard.Guard
-	spec  pathguard.Spec
-}
-
-func (c *pluginCall) findWalls() (packageWalls, error) {
-	pol, err := c.setting.Policy()
-	if err != nil {
-		return packageWalls{}, err
-	}
-	p, err := plan.Compile(c.setting.Host, c.setting.Workspace, pol)
-	if err != nil {
-		return packageWalls{}, err
-	}
-	guard, err := pathguard.New(p.Rules, nil)
-	if err != nil {
-		return packageWalls{}, err
-	}
-	return packageWalls{guard.In(pathguard.Mode{Tool: "read_file"}, nil), p.Rules}, nil
-}
-
-func (w packageWalls) check(absolute string, data []byte) error {
-	_, v, err := w.guard.Explain(pathguard.Read, absolute)
-	switch {
-	case err != nil:
-		return bundle.ErrChanging
-	case w.guard.Rules().IsSecretName(filepath.Base(absolute)) || v.Rule == pathguard.RuleSecret || v.Rule == pathguard.RuleStandIn:
-		return errors.New(`is a secret file; move it out of the package, and give values with "supervisor plugin configure"`)
-	case v.Effect == pathguard.Deny && (v.Rule == pathguard.RuleHidden || v.Rule == pathguard.RuleDenylist):
-		return fmt.Errorf("is closed to jails (%s); move it out of the package", v.Origin)
-	case v.Effect == pathguard.Filter || v.Effect == pathguard.Check:
-		_, inLines, err := tokenfile.View(tokenfile.Lines, w.spec.LineTokenKeys, data)
-		_, inGit, _ := tokenfile.View(tokenfile.Git, w.spec.GitTokenKeys, data) // it need not be in git's syntax
-		if inLines || inGit || err != nil {
-			return errors.New("holds a token; take that out, or move the file out of the package")
-		}
-	}
-	return nil
-}
 
 // packagePath resolves the links above a package, but not the package itself.
 func packagePath(source string) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -85,14 +86,24 @@ func (g Git) run(ctx context.Context, protocol string, input []byte, limit int, 
 		return nil, errors.New("git did not finish in time; try again, or clone it yourself and import that folder")
 	case ctx.Err() != nil:
 		return nil, errors.New("interrupted; nothing was imported")
+	case g.isFull():
+		return nil, errors.New("the commit is larger than 64 MiB; publish the plugin in a repository of its own")
 	default:
 		return nil, explain(cmp.Or(strings.Join(strings.Fields(strings.ReplaceAll(string(said.data), "fatal: ", "")), " "), err.Error()))
 	}
 }
 
+// isFull reports whether the kernel cut a download off, which git does not say.
+func (g Git) isFull() bool {
+	packs, _ := os.ReadDir(g.Folder + "/objects/pack") // there may be none yet
+	return slices.ContainsFunc(packs, func(pack os.DirEntry) bool {
+		info, err := pack.Info()
+		return err == nil && info.Size() >= MaxDownload
+	})
+}
+
 // remedies go by a part of git's message.
 var remedies = [...]struct{ cause, remedy string }{
-	{"died of signal 25", "the commit is larger than 64 MiB, so publish the plugin in a repository of its own"},
 	{"remote ref", "give a branch, a tag or a commit's full hash"},
 	{"not our ref", "give a branch, a tag or a commit's full hash"},
 	{"prompts disabled", "check the name; clone a private repository yourself, and import that folder"},
