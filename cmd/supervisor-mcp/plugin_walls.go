@@ -3,12 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/plugin/bundle"
+	"supervisor/internal/policy"
+	"supervisor/internal/sys"
 	"supervisor/internal/tokenfile"
 )
 
@@ -46,6 +51,9 @@ func (c *pluginCall) findWalls() (packageWalls, error) {
 	}
 	p, err := plan.Compile(c.setting.Host, c.setting.Workspace, pol)
 	if err != nil {
+		p, err = planWithoutWorkspace(c.setting.Host, pol)
+	}
+	if err != nil {
 		return packageWalls{}, err
 	}
 	// A package may lie anywhere, and is judged as it would be in a root.
@@ -56,6 +64,20 @@ func (c *pluginCall) findWalls() (packageWalls, error) {
 		return packageWalls{}, err
 	}
 	return packageWalls{guard.In(pathguard.Mode{Tool: "read_file"}, nil), spec}, nil
+}
+
+// planWithoutWorkspace is for a working directory that no jail can have, such as the home folder.
+func planWithoutWorkspace(host *plan.Host, pol *policy.Policy) (*plan.Plan, error) {
+	empty, err := os.MkdirTemp("", "supervisor-")
+	if err != nil {
+		return nil, err
+	}
+	defer sys.RemoveTree(unix.AT_FDCWD, empty)
+	workspace, err := plan.FindWorkspace(host, empty, nil)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Compile(host, workspace, pol)
 }
 
 func (w packageWalls) check(absolute string, data []byte) error {

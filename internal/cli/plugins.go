@@ -61,7 +61,7 @@ func (s *Setting) checkPluginStore(store plugin.Store) error {
 	reach := s.Workspace.Reach(s.Host, &policy.Policy{})
 	wasInReach := reach.Covers(stores)
 	if stores == path.Join(home, plugin.StoresPath) && sys.Within(store.Folder, s.Host.Real(home)) {
-		// Every jail hides the usual place, so an earlier one in the home folder did no harm.
+		// Every jail hides the usual place, so an earlier one with a root in the home folder did no harm.
 		wasInReach = reach.Redirects(stores) || s.Workspace.RootAbove(s.Host.Real(home)) != ""
 	}
 	if wasInReach || s.reaches(stores) || sys.Within(store.Folder, store.Project) {

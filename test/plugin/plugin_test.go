@@ -72,6 +72,7 @@ refuses "no such file" plugin import absent
 func TestValidateExitsZeroOnlyIfValid(t *testing.T) {
 	play(t, `
 package p; (cd p; plugin validate .); plugin validate p/plugin.json
+package ~/p; (cd; plugin validate p; cp "$TOP/work/.env" p; exits 1 "is a secret file" plugin validate p)
 package p ', "permissions": ["git"], "main": "x"'
 exits 1 'p: plugin.json:1: $.permissions[0]' plugin validate p
 exits 1 $'\nsupervisor: p: plugin.json:1: $.main' plugin validate p
@@ -149,8 +150,8 @@ mkdir .local; cp -r state .local;  HOME=$PWD refuses "lies in a workspace" plugi
 XDG_STATE_HOME=$PWD/state refuses "lies in a workspace" plugin list --workdir ../elsewhere
 mkdir sub; XDG_CACHE_HOME=$TOP/fresh XDG_STATE_HOME=$PWD/state refuses "lies in a workspace" plugin list --workdir sub
 
-# A jail in the home folder cannot reach the store, and so does not spoil it.
-supervisor run --workdir ~ -- sh -c '! cat ~/.local/state/supervisor/plugins/*/plugins.json'
+# A jail above the usual store cannot reach it, and so does not spoil it.
+supervisor run --workdir ~/.local -- sh -c '! cat ~/.local/state/supervisor/plugins/*/plugins.json'
 plugin enable p --token "$token"
 `)
 }
