@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"supervisor/internal/network"
+	"supervisor/internal/policy"
 	"supervisor/test/harness"
 	"supervisor/test/network/servers"
 )
@@ -169,14 +171,25 @@ func TestJailedWhole(t *testing.T) {
 	}
 }
 
+// vendorHosts are those that the preset opens. They are denied, so that only the scripted model is ever dialled.
+func (c *trial) vendorHosts() (hosts []string) {
+	preset, err := policy.Load(policy.Sources{Policy: c.name})
+	if err != nil {
+		c.Fatal(err)
+	}
+	for _, rule := range network.Rules(preset.WithSecrets(preset.OptionalSecrets())).Allow {
+		hosts = append(hosts, rule.Target.String())
+	}
+	return hosts
+}
+
 func (c *trial) jailedWhole() {
 	// The setup's settings would leave the jailed agent no tools, so they must not reach it.
 	c.m.Must("supervisor setup " + c.name + " --yes")
 	c.m.Must(`cat > "$TOP/policy.toml"  <<END
 extends = ["` + c.name + `"]
 guest.keys = ["` + c.key + "@" + c.address + `"]
-# Only the scripted model may be reached.
-network.deny = ["*.com", "*.ai", "*.dev", "*.org"]
+network.deny = ` + encode(c.vendorHosts()) + `
 END`)
 	const hostState = `cd; find . \( -path ./.local/state/supervisor -o -path ./.cache/supervisor \) -prune -o -type f -exec cksum {} + | sort`
 	before := c.m.Must(hostState)
