@@ -9,13 +9,13 @@ import (
 	"supervisor/test/harness"
 )
 
-func TestOfficialClients(t *testing.T) { withEachClient(t, "drive.mjs", "--auto-approve") }
+func TestOfficialClients(t *testing.T) { withEachClient(t, "drive.mjs", nil, "--auto-approve") }
 
 func TestOfficialClientsAnswerQuestions(t *testing.T) {
-	withEachClient(t, "approve.mjs", "--agent=ask")
+	withEachClient(t, "approve.mjs", nil, "--agent=ask")
 }
 
-func withEachClient(t *testing.T, script string, flags ...string) {
+func withEachClient(t *testing.T, script string, prepare func(*host), flags ...string) {
 	harness.Need(t, "node")
 	if _, err := os.Stat("node_modules"); err != nil {
 		harness.Missing(t, `"npm ci" in test/mcp`)
@@ -27,6 +27,9 @@ func withEachClient(t *testing.T, script string, flags ...string) {
 				h := newHost(t, ownUser)
 				h.write(".env", "made-up")
 				h.write("picture.png", "\x89PNG\r\n\x1a\nmade-up")
+				if prepare != nil {
+					prepare(h)
+				}
 				setup := args{"era": era, "command": h.bin + "/supervisor", "cwd": h.Work, "home": h.Home, "flags": flags}
 				if transport == "http" {
 					e := h.listenWith("0", flags...)
