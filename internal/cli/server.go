@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
 	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
 )
@@ -45,10 +46,21 @@ func (s *Setting) ForServer(server policy.Server) (*Setting, error) {
 		return nil, err
 	}
 	own := &Setting{Host: host, Workspace: &workspace, options: options, policy: pol, survey: s.survey}
-	if options.Image == "" && len(server.Command) > 0 {
+	if options.Image != "" {
+		err = admitTender(reach)
+	} else if len(server.Command) > 0 {
 		err = own.admitProgram(reach)
 	}
 	return own, err
+}
+
+// admitTender refuses to run on the host what the shell's jail has had the time to replace.
+func admitTender(reach plan.Reach) error {
+	program, err := Sibling(wire.TenderName)
+	if err == nil && reach.Covers(program) {
+		err = fmt.Errorf("a jailed process could have written %s; install the supervisor outside every workspace", program)
+	}
+	return err
 }
 
 // beyond returns an environment without the folders that a jail can fill. The plan takes toolchains from it.

@@ -66,9 +66,10 @@ func Warden() int {
 func (w *warden) awaitDismissal() {
 	_, _, _ = w.conn.Receive() // no second order comes
 	close(w.dismissed)
-	if time.Sleep(grace); !w.hasJail.Load() {
-		os.Exit(0)
+	if time.Sleep(grace); w.hasJail.Load() {
+		time.Sleep(patience)
 	}
+	os.Exit(0)
 }
 
 func (w *warden) prepare(o *order, program string) error {
@@ -84,7 +85,6 @@ func (w *warden) prepare(o *order, program string) error {
 		return err
 	}
 	secrets.Shield()
-	w.plan.Limits = w.plan.Limits.OfJail()
 	if w.tokens, err = fetch(shell, pol, &o.Server); err == nil {
 		w.network, err = own.Equip(w.plan, w.tokens.fetched, network.PinOwnProgram(), false)
 	}
@@ -155,21 +155,11 @@ func execRemedy(errno unix.Errno) string {
 }
 
 func (w *warden) await(call *jail.Call) (status int, err error) {
-	type end struct {
-		status int
-		err    error
-	}
-	ended := make(chan end, 1)
-	go func() {
-		status, err := call.Wait(nil)
-		ended <- end{status, err}
-	}()
+	ended := make(chan ending, 1)
+	go func() { ended <- endOf(call) }()
 	select {
 	case e := <-ended:
-		if e.err != nil {
-			return cli.ExitRefused, e.err
-		}
-		return e.status, fmt.Errorf("it exited with status %d", e.status)
+		return e.status, e.cause
 	case <-w.tokens.replaced:
 		err = mcpproxy.ErrReplaced
 		call.Signal(unix.SIGTERM, true)
@@ -179,10 +169,23 @@ func (w *warden) await(call *jail.Call) (status int, err error) {
 	select {
 	case e := <-ended:
 		// A crash closes the server's output, and "serve" may act on that first.
-		if e.err == nil && !errors.Is(err, mcpproxy.ErrReplaced) {
-			return e.status, fmt.Errorf("it exited with status %d", e.status)
+		if !errors.Is(err, mcpproxy.ErrReplaced) {
+			return e.status, e.cause
 		}
 	case <-time.After(grace):
 	}
 	return 0, err
+}
+
+type ending struct {
+	status int
+	cause  error
+}
+
+func endOf(call *jail.Call) ending {
+	status, err := call.Wait(nil)
+	if err != nil {
+		return ending{cli.ExitRefused, err}
+	}
+	return ending{status, fmt.Errorf("it exited with status %d", status)}
 }

@@ -81,27 +81,21 @@ func (l *loader) checkServers() error {
 // Invariant: it has all that p denies, and of what p opens only the system's folders and the way to the company's
 // proxy. Checked by TestAServerGetsWhatTheShellIsDeniedAndNothingThatItIsGiven.
 func (p *Policy) ForServer(s *Server) (_ *Policy, err error) {
-	start := *p
+	start := parsedDefault
 	for i := range schema {
-		k := &schema[i]
-		from := &parsedDefault
-		if k.tightens || k.serversToo {
-			from = p
+		if k := &schema[i]; k.tightens || k.serversToo {
+			*k.list(&start) = slices.Clip(*k.list(p))
 		}
-		*k.list(&start) = slices.Clip(*k.list(from))
 	}
-	start.Server, start.Servers, start.Warnings, start.Unapproved = s, nil, nil, nil
-	start.PassEnv, start.ProgramFolders, start.Calls, start.Network = nil, nil, Calls{Agent: p.Calls.Agent}, Network{}
-	start.Layers = slices.Clip(p.Layers)
-	start.Settings = slices.DeleteFunc(slices.Clone(p.Settings), func(s Setting) bool {
-		return !slices.Contains([]string{keyDenyHosts, keyProxy, keyNoProxy, keyAuthorities, keySystemAuthorities}, s.Key)
-	})
-	start.Files = slices.Clip(p.Files)
+	start.Server, start.PassEnv, start.ProgramFolders = s, nil, nil
+	start.Layers, start.Files, start.Limits = slices.Clip(p.Layers), slices.Clip(p.Files), p.Limits.OfJail()
+	start.SecretSources, start.Calls.Agent = p.SecretSources, p.Calls.Agent
+	start.Settings = slices.Concat(
+		only(parsedDefault.Settings, keyProxyEnv), only(p.Settings, keyDenyHosts, keyProxy, keyNoProxy, keyAuthorities, keySystemAuthorities))
 	if start.Secrets, err = p.SecretsOf(s); err != nil {
 		return nil, err
 	}
 	l := newLoader(Sources{}, start)
-	l.settings[slot{key: keyProxyEnv}] = newLoader(Sources{}, parsedDefault).settings[slot{key: keyProxyEnv}]
 	err = l.preset(serverPreset)
 	if !slices.ContainsFunc(s.Hosts, func(host string) bool { return strings.HasPrefix(host, "@") }) {
 		err = cmp.Or(err, l.preset(cachedPreset))
@@ -116,6 +110,10 @@ func (p *Policy) ForServer(s *Server) (_ *Policy, err error) {
 	pol.Settings = l.settings.sorted()
 	pol.Readable, pol.Writable = s.added(pol.Readable, s.Readable), s.added(pol.Writable, s.Writable)
 	return pol, nil
+}
+
+func only(settings []Setting, keys ...string) []Setting {
+	return slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool { return !slices.Contains(keys, s.Key) })
 }
 
 func (s *Server) added(list List, values []string) List {

@@ -165,6 +165,7 @@ tools.bash.allowlist = ["/opened/*"]
 	for i := range schema {
 		*schema[i].list(shell) = append(slices.Clip(*schema[i].list(shell)), planted)
 	}
+	shell.GuestState = List{planted}
 	pol, err := shell.ForServer(&shell.Servers[0])
 	must(t, err)
 	for _, k := range schema {
@@ -174,7 +175,7 @@ tools.bash.allowlist = ["/opened/*"]
 	}
 	n := pol.Network
 	if len(n.Hosts.Allow) != 1 || n.Hosts.Allow[0].Host != "own.example.com" || len(n.Hosts.Deny) != 1 || n.Proxy.Value == "" ||
-		len(n.Publish)+len(pol.Secrets)+len(pol.Calls.Tools) > 0 || slices.Contains(n.Env.Values(), "A=b") || !slices.Equal(pol.PassEnv.Values(), []string{"PATH"}) {
+		len(n.Publish)+len(pol.GuestState)+len(pol.Secrets)+len(pol.Calls.Tools) > 0 || slices.Contains(n.Env.Values(), "A=b") || !slices.Equal(pol.PassEnv.Values(), []string{"PATH"}) {
 		t.Errorf("%+v, %v, %v, %v", n, pol.Secrets, pol.Calls.Tools, pol.PassEnv)
 	}
 }

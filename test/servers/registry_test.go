@@ -59,17 +59,34 @@ func (h *host) fetchesOnce(name, group, command string) {
 	}
 }
 
+// publish puts the probe in $TOP/registry as an npm package.
+func (h *host) publish(registry string) {
+	harness.Need(h, "/usr/bin/npx")
+	const manifest = `"name": "probe", "version": "1.0.0", "bin": {"probe": "probe"}`
+	h.write("package/package.json", "{"+manifest+"}")
+	h.write("registry/probe", `{"name": "probe", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {`+manifest+
+		`, "dist": {"tarball": "`+registry+`/probe.tgz"}}}}`)
+	h.Must(`cd "$TOP"; cp bin/probe package; tar czf registry/probe.tgz package`)
+}
+
 func TestNpxFetchesAServerAndThenRunsItFromItsCache(t *testing.T) {
-	harness.Need(t, "/usr/bin/npx")
 	everywhere(t, func(h *host) {
-		const manifest = `"name": "probe", "version": "1.0.0", "bin": {"probe": "probe"}`
-		h.write("package/package.json", "{"+manifest+"}")
-		h.write("registry/probe", `{"name": "probe", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {`+manifest+
-			`, "dist": {"tarball": "https://registry.npmjs.org/probe.tgz"}}}}`)
-		h.Must(`cd "$TOP"; cp bin/probe package; tar czf registry/probe.tgz package`)
+		h.publish("https://registry.npmjs.org")
 		// npx would take either of these if it started in the workspace.
 		h.write("work/node_modules/.bin/probe", "#!/bin/sh\nexit 1\n")
-		h.write("work/.npmrc", "registry=http://localhost:1\n")
+		h.write("work/.npmrc", "script-shell=/bin/false\n")
 		h.fetchesOnce("registry.npmjs.org", "@npm", `command = "npx probe"`)
+	})
+}
+
+func TestNpxRunsWhatTheHostHasFetched(t *testing.T) {
+	everywhere(t, func(h *host) {
+		registry := h.web(http.FileServer(http.Dir(h.Top + "/registry")).ServeHTTP)
+		h.publish(registry.URL)
+		h.write("home/.npmrc", "registry="+registry.URL+"\nupdate-notifier=false\n")
+		h.Must("npx --yes probe < /dev/null")
+		registry.Close()
+		h.configure(server("one", `command = "npx probe"`))
+		h.serve().can("one", "true")
 	})
 }
