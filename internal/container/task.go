@@ -57,7 +57,9 @@ func (t *tender) start(ctx context.Context, as role, order wire.Start, socket in
 	}()
 	// The process is at the door long before the daemon has answered.
 	t.background.Go(func() {
-		if running.Start(context.WithoutCancel(ctx)) != nil {
+		ctx, done := lasting(ctx)
+		defer done()
+		if running.Start(ctx) != nil {
 			cancel()
 		}
 	})
