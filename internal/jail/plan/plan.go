@@ -116,7 +116,7 @@ type Plan struct {
 
 // Compile surveys the host and lays out the jail.
 func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error) {
-	if workspace.Ground != nil {
+	if workspace.Backend == Container {
 		return compileOnImage(host, *workspace, pol)
 	}
 	s := newSurvey(host, workspace, pol)
