@@ -58,7 +58,7 @@ func (s Start) launchContainer() (*jail.Jail, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	socket := daemon.Open.Daemon.Address
-	s.Workspace.Ground = &plan.Ground{Variables: variables, Hidden: []string{socket, socket + ".ttrpc", daemon.Open.Folder}}
+	s.Workspace.Ground = plan.Ground{Variables: variables, Hidden: []string{socket, socket + ".ttrpc", daemon.Open.Folder}}
 	p, err := s.checkedPlan()
 	if err != nil {
 		j.Close()

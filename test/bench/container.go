@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"supervisor/test/containerd"
 	"supervisor/test/mcp/client"

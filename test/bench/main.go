@@ -42,6 +42,8 @@ type row struct {
 	target       float64
 }
 
+const bubblewrap = "bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"
+
 func bash(script string) []string { return []string{"bash", "-c", script} }
 
 func rows() []row {
@@ -84,7 +86,7 @@ func benchmark(bin, only string) error {
 	for _, other := range []struct {
 		name    string
 		measure func(folder, supervisor string) error
-	}{{"tunnel", measureTunnel}, {"redaction", measureRedaction}, {"memory", measureMemory}} {
+	}{{"tunnel", measureTunnel}, {"redaction", measureRedaction}, {"memory", measureMemory}, {"container", measureContainer}} {
 		if !wanted(other.name) {
 			continue
 		}
@@ -117,24 +119,38 @@ func (r row) measure(folders *workspaces, supervisor string) error {
 	}
 	baseline := r.command
 	if r.bubblewrap {
-		baseline = slices.Concat(strings.Fields("bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"),
-			[]string{"--bind", folder, folder}, r.command)
+		baseline = slices.Concat(strings.Fields(bubblewrap), []string{"--bind", folder, folder}, r.command)
 	}
-	var times [2][]time.Duration
-	for round := range r.rounds + 1 {
-		for i, args := range [...][]string{baseline, slices.Concat([]string{supervisor, "run", "--"}, r.command)} {
+	run := func(args []string) func() error {
+		return func() error {
 			cmd := exec.Command(args[0], args[1:]...)
 			cmd.Dir = folder
-			start := time.Now()
 			if err := cmd.Run(); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			if round > 0 { // the first warms the kernel's caches
-				times[i] = append(times[i], time.Since(start))
+			return nil
+		}
+	}
+	return compare(r.name, r.rounds, 1, r.target, run(baseline), run(slices.Concat([]string{supervisor, "run", "--"}, r.command)))
+}
+
+// compare lets the two sides take turns, each of burst steps, and prints their row.
+func compare(name string, rounds, burst int, target float64, baseline, jailed func() error) error {
+	var times [2][]time.Duration
+	for round := range rounds + 1 {
+		for i, step := range [...]func() error{baseline, jailed} {
+			for range burst {
+				start := time.Now()
+				if err := step(); err != nil {
+					return err
+				}
+				if round > 0 { // the first warms the kernel's caches
+					times[i] = append(times[i], time.Since(start))
+				}
 			}
 		}
 	}
-	printRatio(r.name, median(times[0]), median(times[1]), r.target)
+	printRatio(name, median(times[0]), median(times[1]), target)
 	return nil
 }
 

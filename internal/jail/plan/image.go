@@ -45,7 +45,7 @@ func compileOnImage(host *Host, workspace Workspace, pol *policy.Policy) (*Plan,
 	bare, variables := *host, workspace.Ground.Variables
 	bare.Env = slices.DeleteFunc(slices.Clone(host.Env), func(variable string) bool { return strings.HasPrefix(variable, "PATH=") })
 	pruned := withoutHostSystem(host, pol, workspace.Ground.Hidden)
-	workspace.Ground = nil
+	workspace.Backend = Namespace // the host's part is laid out alike
 	p, err := Compile(&bare, &workspace, pruned)
 	if err != nil {
 		return nil, err

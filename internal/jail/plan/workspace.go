@@ -21,7 +21,7 @@ type Workspace struct {
 	// Backend is the one that Compile plans for.
 	Backend Backend
 	// Ground is set once a container's image is known.
-	Ground  *Ground
+	Ground  Ground
 	roots   []root // the working directory first
 	history *history
 }
