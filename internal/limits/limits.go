@@ -114,14 +114,18 @@ type Hit struct {
 // Outcome names the hit in the audit log.
 func (h *Hit) Outcome() string { return h.Key() }
 
-func (h *Hit) String() string {
-	what := "the command reached "
+// Cause says what happened to the command, as a sentence without its subject.
+func (h *Hit) Cause() string {
+	what := "reached "
 	if h.Ended {
-		what = "the command was ended by "
+		what = "was ended by "
 	}
-	remedy := "raise it there"
+	return what + h.Limit.String() + " (" + h.Origin + ")"
+}
+
+func (h *Hit) String() string {
 	if h.Preset {
-		remedy = "raise it in your config"
+		return "the command " + h.Cause() + "; to allow more, set that key in your config"
 	}
-	return what + h.Limit.String() + " (" + h.Origin + "); use less, or " + remedy
+	return "the command " + h.Cause() + "; to allow more, raise it there"
 }
