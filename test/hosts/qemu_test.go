@@ -23,6 +23,9 @@ ip link set lo up
 probe
 `
 
+// quicker suits an emulator, which can reuse translated code only at the same address.
+const quicker = "norandmaps mitigations=off tsc=reliable init_on_alloc=0 transparent_hugepage=never"
+
 // emulate boots Debian's kernel, without a network, and runs script as its first process.
 func emulate(t *testing.T, arch, script string) transcript {
 	guest, disk := filepath.Join(top, ".tools/software", "debian_"+arch), t.TempDir()+"/suite.img"
@@ -36,7 +39,7 @@ func emulate(t *testing.T, arch, script string) transcript {
 		"-drive", "if=none,id=root,format=raw,snapshot=on,file="+guest+"/root.img", "-drive", "if=none,id=suite,format=raw,snapshot=on,file="+disk,
 		"-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=suite,nsid=2",
 		// The kernel panics when the script ends, and QEMU then exits.
-		"-kernel", guest+"/vmlinuz", "-append", "console="+console+" root=/dev/nvme0n1 rw rootwait init=/start panic=-1 loglevel=0 mitigations=off",
+		"-kernel", guest+"/vmlinuz", "-append", "console="+console+" root=/dev/nvme0n1 rw rootwait init=/start panic=-1 loglevel=0 "+quicker,
 	)...))
 }
 
