@@ -1,6 +1,7 @@
 package jailinit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -121,11 +122,16 @@ func (s *server) look() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, c := range commands {
-		if hit := watched[i].Hit; hit != nil && s.calls[c.call] == c {
-			if c.hit == nil {
-				c.hit = hit
-			}
+		hit := watched[i].Hit
+		if s.calls[c.call] != c {
+			continue
+		}
+		if hit != nil {
+			c.hit = cmp.Or(c.hit, hit)
 			c.killAll()
+		}
+		if c.exited && (hit != nil || (samples && len(watched[i].Members) == 0)) {
+			s.release(c)
 		}
 	}
 	if s.limiter.looking = false; !isAlone() {
