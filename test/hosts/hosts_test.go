@@ -21,6 +21,9 @@ import (
 
 const top = "../.."
 
+// The names of the setups.
+const user, root, userSeccomp, rootSeccomp = "user", "root", "user-seccomp", "root-seccomp"
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -126,15 +129,12 @@ func (s transcript) passed(test string, setups ...string) {
 	}
 }
 
-// cases returns the names in a file of scenarios.
-func cases(t *testing.T, file string) (names []string) {
+// A scenario is what matters here of a case in test/run/testdata.
+type scenario struct{ Root bool }
+
+func scenarios(t *testing.T, file string) (all map[string]scenario) {
 	data, err := os.ReadFile(filepath.Join(top, "test/run/testdata", file))
 	must(t, err)
-	var all map[string]struct{}
 	must(t, toml.Unmarshal(data, &all))
-	for name := range all {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
+	return all
 }

@@ -3,8 +3,12 @@
 package hosts_test
 
 import (
+	"flag"
+	"maps"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -43,9 +47,58 @@ func emulate(t *testing.T, arch, script string) transcript {
 	)...))
 }
 
-func TestDebian12(t *testing.T) {
-	s := emulate(t, "amd64", `
-time suite run -test.run 'TestGuards/secret-[a-m]/(user|root)$'
-time suite limits -test.run '/(user|root)$' -test.skip 'Tracer|DefaultCaps'`)
+var everySetup = flag.Bool("every-setup", false, "run each guard case as both users on both backends, which takes twice as long")
+
+// guards returns a script for some guard cases, and a check that they passed. Each runs on
+// both backends, on one as root and on the other as a user, by turns.
+func guards(names []string, all map[string]scenario) (script string, check func(transcript)) {
+	var alternatives []string
+	setups := map[string][]string{}
+	for i, name := range names {
+		switch setups[name] = [][]string{{user, rootSeccomp}, {root, userSeccomp}}[i%2]; {
+		case all[name].Root:
+			setups[name] = []string{root, rootSeccomp}
+		case *everySetup:
+			setups[name] = []string{user, root, userSeccomp, rootSeccomp}
+		}
+		alternatives = append(alternatives, "TestGuards/^"+name+"$/^("+strings.Join(setups[name], "|")+")$")
+	}
+	return "suite run -test.run '" + strings.Join(alternatives, "|") + "'\n", func(s transcript) {
+		for _, name := range names {
+			s.passed("TestGuards/"+name, setups[name]...)
+		}
+	}
+}
+
+func TestDebian12Guards(t *testing.T) {
+	all := scenarios(t, "guards.toml")
+	script, check := guards(slices.Sorted(maps.Keys(all)), all)
+	s := emulate(t, "amd64", script)
 	s.has(`^host: 6\.1\.\S+ x86_64 "backend":"namespace","landlock":2$`)
+	check(s)
+}
+
+func TestDebian12Cgroups(t *testing.T) {
+	tests := []string{
+		"TestMemory", "TestProcesses", "TestCPUs", "TestTheDefaultMakesNoCgroup", "TestTheJailCannotLeaveItsCgroup", "TestCgroupsAreRemovedAfterACrash",
+		"TestABuildDiesAlone/limits.memory", "TestABuildDiesAlone/limits.call.memory", "TestABuildDiesAlone/limits.call.processes",
+	}
+	setups := []string{user, rootSeccomp}
+	if *everySetup {
+		setups = append(setups, root, userSeccomp)
+	}
+	suffix := "$/^(" + strings.Join(setups, "|") + ")$"
+	s := emulate(t, "amd64", "suite limits -test.run '"+strings.Join(tests, suffix+"|")+suffix+"'")
+	s.has(`^host: 6\.1\.\S+ x86_64 "backend":"namespace","landlock":2$`)
+	for _, test := range tests {
+		s.passed(test, setups...)
+	}
+}
+
+// Every rule of arm64's filters goes through an interpreter in internal/jail/filter/gen. This shows that a kernel agrees.
+func TestArm64(t *testing.T) {
+	script, check := guards([]string{"secret-read", "secret-changed", "outside-changed", "host-process", "host-sockets"}, scenarios(t, "guards.toml"))
+	s := emulate(t, "arm64", script)
+	s.has(`^host: 6\.1\.\S+ aarch64 "backend":"namespace","landlock":2$`)
+	check(s)
 }
