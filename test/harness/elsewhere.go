@@ -2,5 +2,12 @@ package harness
 
 import "os"
 
-// programs is where the supervisor is built already, when test/hosts runs a suite on a host without Go.
+// programs is set when test/hosts runs a suite on another host, where nothing is compiled. It has
+// a folder of programs for each backend. That host's own Landlock version is the one under test.
 var programs = os.Getenv("SUPERVISOR_TEST_PROGRAMS")
+
+func init() {
+	if programs != "" {
+		Setups = []Setup{{}, {Root: true}, {Backend: Seccomp}, {Root: true, Backend: Seccomp}}
+	}
+}

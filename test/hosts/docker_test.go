@@ -38,7 +38,7 @@ func contain(t *testing.T, script string) transcript {
 		mount("/dev/pts", "devpts", "devpts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5"),
 		mount("/dev/shm", "tmpfs", "shm", "nosuid", "noexec", "nodev", "mode=1777", "size=64m"),
 		mount("/sys", "sysfs", "sysfs", "nosuid", "noexec", "nodev", "ro"),
-		mount("/suite", "bind", pack(t, "amd64", script), "bind", "ro"),
+		mount("/suite", "bind", pack(t, "amd64", "auto", script), "bind", "ro"),
 	}
 	goRoot := strings.TrimSpace(string(execute(t, exec.Command("go", "env", "GOROOT"))))
 	for _, folder := range []string{"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", goRoot} {
@@ -77,11 +77,18 @@ func TestDocker(t *testing.T) {
 grep -E '^(CapEff|Seccomp):' /proc/self/status
 unshare -U true
 probe
-export SUPERVISOR_TEST_BACKENDS=seccomp
-suite run -test.run 'TestGuards|TestWork' -test.skip '//control'
-suite limits -test.skip Tracer`)
+suite run -test.run '^Test(Guards|Work)$/./-seccomp$'
+suite limits -test.run '^Test(Memory|Processes|FileSize|Time)$/-seccomp$'`)
 	s.has(`^CapEff:\s+00000000a80425fb$`)
 	s.has(`^Seccomp:\s+2$`)
 	s.has(`^unshare: .*Operation not permitted`)
 	s.has(`^host: .*"backend":"seccomp"`)
+	for test, file := range map[string]string{"TestGuards/": "guards.toml", "TestWork/": "work.toml"} {
+		for name, c := range scenarios(t, file) {
+			if s.passed(test+name, rootSeccomp); !c.Root {
+				s.passed(test+name, userSeccomp)
+			}
+		}
+	}
+	s.passed("TestMemory", userSeccomp, rootSeccomp)
 }

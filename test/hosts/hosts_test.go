@@ -43,12 +43,13 @@ func execute(t *testing.T, cmd *exec.Cmd) []byte {
 }
 
 // pack returns a folder with the programs and suites for a processor, and script as "start".
-// The other host shows it as /suite.
-func pack(t *testing.T, arch, script string) string {
+// The other host shows it as /suite. forSeccomp is the backend that the seccomp setups ask for.
+func pack(t *testing.T, arch, forSeccomp, script string) string {
 	folder := t.TempDir()
 	must(t, os.Chmod(folder, 0o755))
 	for _, args := range [][]string{
-		{"build", "-o", folder + "/bin/", "./cmd/supervisor", "./cmd/supervisor-mcp"},
+		{"build", "-o", folder + "/bin/auto/", "./cmd/supervisor", "./cmd/supervisor-mcp"},
+		{"build", "-o", folder + "/bin/seccomp/", "-ldflags", "-X supervisor/internal/cli.defaultBackend=" + forSeccomp, "./cmd/supervisor", "./cmd/supervisor-mcp"},
 		{"test", "-vet=off", "-c", "-o", folder + "/", "./test/run", "./test/limits"},
 	} {
 		cmd := exec.Command("go", args...)
@@ -59,10 +60,10 @@ func pack(t *testing.T, arch, script string) string {
 	const prelude = `#!/bin/bash
 export CI=true HOME=/root SUPERVISOR_TEST_PROGRAMS=/suite/bin
 cd /suite
-suite() { ./$1.test -test.v -test.timeout 40m -test.parallel 3 "${@:2}"; echo "suite $1: exit $?"; }
+suite() { ./$1.test -test.v -test.timeout 40m -test.parallel 2 "${@:2}"; echo "suite $1: exit $?"; }
 # What the supervisor itself finds here, from the record of a start.
 probe() (
-	export HOME=$(mktemp -d -p /var/tmp) && mkdir ~/work && cd ~/work && /suite/bin/supervisor run -- true &&
+	export HOME=$(mktemp -d -p /var/tmp) && mkdir ~/work && cd ~/work && /suite/bin/auto/supervisor run -- true &&
 		echo "host: $(uname -mr) $(grep -o '"backend":"[a-z]*","landlock":[0-9]*' ~/.local/state/supervisor/audit.jsonl)"
 )
 `

@@ -33,7 +33,7 @@ const quicker = "norandmaps mitigations=off tsc=reliable init_on_alloc=0 transpa
 // emulate boots Debian's kernel, without a network, and runs script as its first process.
 func emulate(t *testing.T, arch, script string) transcript {
 	guest, disk := filepath.Join(top, ".tools/software", "debian_"+arch), t.TempDir()+"/suite.img"
-	execute(t, exec.Command("/sbin/mkfs.ext4", "-q", "-O", "^has_journal", "-d", pack(t, arch, boot+script), disk, "256M"))
+	execute(t, exec.Command("/sbin/mkfs.ext4", "-q", "-O", "^has_journal", "-d", pack(t, arch, "seccomp", boot+script), disk, "256M"))
 	program, console, machine := "qemu-system-x86_64", "ttyS0", []string{"-machine", "q35"}
 	if arch == "arm64" {
 		program, console, machine = "qemu-system-aarch64", "ttyAMA0", []string{"-machine", "virt", "-cpu", "cortex-a57"}
