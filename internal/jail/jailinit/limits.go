@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/jail/wire"
 	"supervisor/internal/limits"
 	"supervisor/internal/sys"
 )
@@ -145,3 +146,13 @@ func isAlone() bool {
 	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
 }
 
+
+// cutDoor parts a spawn's streams from the way into its cgroup, which follows them if there is one.
+func cutDoor(spawn *wire.Spawn, descriptors []int) (streams, door []int) {
+	count := 3
+	if spawn.Terminal != nil {
+		count -= len(spawn.Terminal.Streams)
+	}
+	count = min(max(count, 0), len(descriptors))
+	return descriptors[:count], descriptors[count:]
+}
