@@ -15,6 +15,7 @@ import (
 	"supervisor/internal/helptext"
 	"supervisor/internal/jail/jailinit"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/limits"
 	"supervisor/internal/text"
 )
 
@@ -53,6 +54,9 @@ func main() {
 	}
 	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == probe.Name {
 		os.Exit(probe.Main(os.Args[1:]))
+	}
+	if len(os.Args) > 0 && os.Args[0] == limits.SweeperName {
+		os.Exit(limits.Sweep(os.Args[1:]))
 	}
 	os.Exit(dispatch(os.Args[min(1, len(os.Args)):]))
 }

@@ -18,6 +18,7 @@ import (
 
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/limits"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
@@ -44,6 +45,7 @@ type Jail struct {
 	init    Init
 	conn    wire.Conn[wire.Request, wire.Event]
 	release func()
+	group   *limits.Group
 	refused Refused
 	closing sync.Once
 	touched atomic.Pointer[func([]pathguard.Touch)]
@@ -74,11 +76,15 @@ func (j *Jail) Build(p *plan.Plan, refused Refused) {
 	if j.err = p.ClaimState(); j.err == nil {
 		j.err = j.init.Prepare(p)
 	}
+	var setup plan.Jail
+	if j.err == nil {
+		setup, j.err = j.limit(p)
+	}
 	if j.err != nil {
 		close(j.done)
 		return
 	}
-	j.send(&wire.Request{Setup: &p.Jail})
+	j.send(&wire.Request{Setup: &setup})
 	go func() {
 		j.err = j.listen(refused)
 		close(j.done)
@@ -140,9 +146,13 @@ func (j *Jail) deliver(r reply) {
 // Call is one command in a jail.
 type Call struct {
 	// ID is the number under which its refusals arrive.
-	ID      uint64
+	ID uint64
+	// Hit is set by Wait, if a limit made the command fail.
+	Hit *limits.Hit
+
 	jail    *Jail
 	replies chan reply
+	member  *limits.Member
 }
 
 // NewCall reserves a number, so that the caller is ready for refusals before any can come.
@@ -177,8 +187,14 @@ func (e *ExecError) Error() string { return e.Errno.Error() }
 // Start starts the command on the given standard streams, less those that are on
 // its terminal. It returns the terminal's master side, or -1 if it has none.
 func (c *Call) Start(spawn *wire.Spawn, streams ...int) (master int, err error) {
+	if streams, err = c.admit(streams); err != nil {
+		return -1, err
+	}
 	c.jail.send(&wire.Request{Call: c.ID, Spawn: spawn}, streams...)
 	r, err := c.next()
+	if err != nil || r.NotStarted != nil {
+		c.member.Leave()
+	}
 	switch {
 	case err != nil:
 		return -1, err
@@ -198,6 +214,9 @@ func (c *Call) Wait(stopped func(unix.Signal)) (int, error) {
 	const signalled = 128
 	for {
 		r, err := c.next()
+		if err == nil && r.Exited != nil {
+			c.settle(r)
+		}
 		switch {
 		case err != nil:
 			return 0, err
@@ -248,6 +267,7 @@ func (j *Jail) Close() {
 		stuck := time.AfterFunc(patience, j.init.Kill)
 		j.init.Wait()
 		stuck.Stop()
+		j.group.Close()
 		if j.done != nil {
 			<-j.done
 			j.release()

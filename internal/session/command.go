@@ -13,6 +13,7 @@ import (
 	"supervisor/internal/grants"
 	"supervisor/internal/jail"
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/limits"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
@@ -28,6 +29,8 @@ type Finished struct {
 	Stdout, Stderr Output
 	Status         int
 	TimedOut       bool
+	// Hit is the limit that made the command fail, if any.
+	Hit *limits.Hit
 	// LeftJobs says that a process still holds the command's output.
 	LeftJobs bool
 	Refusals []string
@@ -60,7 +63,7 @@ func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (
 	status, err := sh.Wait(nil)
 	killed := !spare()
 
-	f := &Finished{Status: status, TimedOut: killed}
+	f := &Finished{Status: status, TimedOut: killed, Hit: sh.Hit}
 	f.LeftJobs = sh.collect() && !killed
 	c.probeWords(ctx, sh)
 	sh.release()
@@ -74,6 +77,8 @@ func (c *Call) Run(ctx context.Context, command string, timeout time.Duration) (
 		return nil, context.Cause(ctx)
 	case killed:
 		c.outcome = timedOut
+	case f.Hit != nil:
+		c.outcome = Outcome(f.Hit.Outcome())
 	}
 	return f, nil
 }

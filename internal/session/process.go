@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"supervisor/internal/limits"
 )
 
 const (
@@ -31,6 +33,8 @@ const (
 type State struct {
 	Status   Status
 	ExitCode *int
+	// Hit is the limit that made it fail, if any.
+	Hit *limits.Hit
 }
 
 // Process is a background command. Both of its streams go to one buffer.
@@ -74,11 +78,20 @@ func (p *Process) wait() int {
 	case err != nil:
 		p.state = State{Status: Lost}
 	case p.stopping:
-		p.state = State{Killed, &status}
+		p.state = State{Status: Killed, ExitCode: &status}
+	case p.shell.Hit != nil && p.shell.Hit.Ended:
+		p.state = State{Killed, &status, p.shell.Hit}
 	default:
-		p.state = State{Completed, &status}
+		p.state = State{Completed, &status, p.shell.Hit}
 	}
 	return status
+}
+
+func (s State) outcome() string {
+	if s.Hit != nil {
+		return s.Hit.Outcome()
+	}
+	return "process-" + string(s.Status)
 }
 
 // State returns the process's present state.

@@ -63,7 +63,7 @@ func (c *Call) StartProcess(ctx context.Context, command string) (*Process, erro
 	table.add(p)
 	c.session.calls.Go(func() {
 		status := p.wait()
-		c.session.journal.Exit(c.id, status, "process-"+string(p.State().Status), time.Since(p.started))
+		c.session.journal.Exit(c.id, status, p.State().outcome(), time.Since(p.started))
 	})
 	return p, nil
 }

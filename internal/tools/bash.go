@@ -10,6 +10,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"supervisor/internal/limits"
 	"supervisor/internal/session"
 )
 
@@ -42,6 +43,7 @@ type bashResult struct {
 	ReturnCode   int      `json:"returncode"`
 	WasTruncated bool     `json:"was_truncated"`
 	TimedOut     bool     `json:"timed_out"`
+	Limit        string   `json:"limit,omitempty"`
 	StdoutFile   string   `json:"stdout_file,omitempty"`
 	StderrFile   string   `json:"stderr_file,omitempty"`
 	Refusals     []string `json:"refusals,omitempty"`
@@ -82,11 +84,18 @@ func (r *bashRequest) run(ctx context.Context, _ *session.Session, call *session
 	if f.TimedOut {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("Timed out after %d s, and all that it started was killed. Raise timeout_seconds, or use process_start.", r.timeout))
 	}
+	if f.Hit != nil {
+		out.Limit, out.Warnings = f.Hit.Key(), append(out.Warnings, limitWarning(f.Hit))
+	}
 	if f.LeftJobs {
 		out.Warnings = append(out.Warnings, "A job is still running, and its later output is discarded. To follow one, use process_start or send its output to a file.")
 	}
 	body := withNotes(withNotes(bothStreams(f), "exit code "+strconv.Itoa(f.Status)), f.Refusals...)
 	return &result{text: body, structured: out, warnings: &out.Warnings}, nil
+}
+
+func limitWarning(hit *limits.Hit) string {
+	return "The command " + hit.Cause() + ". Use less, or ask the user to raise it."
 }
 
 func bothStreams(f *session.Finished) string {

@@ -46,10 +46,15 @@ type processState struct {
 	ProcessID string         `json:"process_id"`
 	Status    session.Status `json:"status"`
 	ExitCode  *int           `json:"exit_code,omitempty"`
+	Limit     string         `json:"limit,omitempty"`
 }
 
 func stateOf(p *session.Process, state session.State) processState {
-	return processState{p.ID, state.Status, state.ExitCode}
+	s := processState{ProcessID: p.ID, Status: state.Status, ExitCode: state.ExitCode}
+	if state.Hit != nil {
+		s.Limit = state.Hit.Key()
+	}
+	return s
 }
 
 func (s processState) String() string {
@@ -80,6 +85,9 @@ func readPage(ctx context.Context, s *session.Session, call *session.Call, p *se
 	out := &pageResult{processState: stateOf(p, page.State), Output: page.Text, NextCursor: page.Next, HasMore: page.HasMore, Refusals: page.Refusals}
 	if page.Dropped > 0 {
 		out.Warnings = []string{fmt.Sprintf("%d bytes before this output are no longer kept.", page.Dropped)}
+	}
+	if page.Hit != nil {
+		out.Warnings = append(out.Warnings, limitWarning(page.Hit))
 	}
 	note := fmt.Sprintf("process %s; next_cursor=%d", out.processState, page.Next)
 	if page.HasMore {

@@ -87,7 +87,16 @@ func (c *call) openWith(how pathguard.How) (result, error) {
 }
 
 // truncate is truncate(Path, A: length).
-func (c *call) truncate() error { return c.guard.Truncate(c.caller, c.from, int64(c.args[filter.A])) }
+func (c *call) truncate() error {
+	// The kernel would hold the length against init's limit, and not the caller's.
+	length, limit := int64(c.args[filter.A]), unix.Rlimit{}
+	if err := unix.Prlimit(int(c.memory), unix.RLIMIT_FSIZE, nil, &limit); err != nil {
+		return err
+	} else if length > 0 && uint64(length) > limit.Cur {
+		return unix.EFBIG
+	}
+	return c.guard.Truncate(c.caller, c.from, length)
+}
 
 func (c *call) unlink() error { return c.guard.Unlink(c.caller, c.from, c.int(filter.Flags)) }
 

@@ -19,6 +19,7 @@ type command struct {
 	cell   *cell
 	last   bool
 	exited bool
+	limited
 }
 
 func (c *command) signal(signal wire.Signal) {
@@ -32,6 +33,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 	notStarted := func(errno unix.Errno, err error) {
 		s.send(&wire.Event{Call: call, NotStarted: &wire.NotStarted{Errno: errno, Message: err.Error()}})
 	}
+	descriptors, door := cutDoor(spawn, descriptors)
 	if spawn.Last && s.folder != "" {
 		s.keepStreams(descriptors)
 	}
@@ -72,7 +74,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) // zero is always valid
 	}
 	s.forking.Store(true)
-	cell.do(func() { c.pid, err = execute(spawn.Args, attributes) })
+	err = s.startLimited(c, spawn.Args, attributes, door)
 	s.forking.Store(false)
 	if err != nil {
 		s.free = append(s.free, cell)
@@ -136,8 +138,8 @@ func (s *server) reap() {
 				break
 			}
 			// A fork waits for its child's exec, so a command that stops that child would stall init.
-			if err == nil && status.Stopped() && s.forking.Load() {
-				_ = unix.Kill(pid, unix.SIGCONT) // it may have been killed since
+			if err == nil && status.Stopped() && status.StopSignal() != unix.SIGTRAP && s.forking.Load() {
+				unstall(pid)
 			} else if err == nil {
 				s.reaped(pid, status)
 			}
@@ -152,11 +154,15 @@ func (s *server) reaped(pid int, status unix.WaitStatus) {
 	if c == nil {
 		return
 	}
+	if status.Stopped() && c.held {
+		c.letGo()
+		return
+	}
 	if status.Stopped() {
 		s.send(&wire.Event{Call: c.call, Stopped: new(status.StopSignal())})
 		return
 	}
-	exited := &wire.Event{Call: c.call, Exited: &status}
+	exited := &wire.Event{Call: c.call, Exited: &status, Hit: s.blame(c, status)}
 	if c.last {
 		s.end(exited)
 	}

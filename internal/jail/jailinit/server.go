@@ -47,13 +47,14 @@ type server struct {
 	free     []*cell
 	cells    int
 	terminal int
+	limiter  limiter
 
 	questions questions
 }
 
 func serve(conn *connection, jail *plan.Jail) (err error) {
 	s := &server{
-		conn: conn, terminal: -1, children: make(chan struct{}, 1), turn: make(chan struct{}),
+		conn: conn, terminal: -1, limiter: newLimiter(jail), children: make(chan struct{}, 1), turn: make(chan struct{}),
 		calls: map[uint64]*command{}, running: map[int]*command{}, cancels: map[uint64]context.CancelFunc{},
 	}
 	if jail.Rules.AsRoot {

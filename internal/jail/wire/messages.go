@@ -7,6 +7,7 @@ import (
 
 	"supervisor/internal/filetools"
 	"supervisor/internal/jail/plan"
+	"supervisor/internal/limits"
 	"supervisor/internal/pathguard"
 )
 
@@ -25,7 +26,8 @@ type Request struct {
 
 	// Setup comes first and once.
 	Setup *plan.Jail
-	// Spawn carries a descriptor for each standard stream that is not on the terminal.
+	// Spawn carries a descriptor for each standard stream that is not on the terminal, and then
+	// one for the processes of the command's cgroup, if it has one.
 	Spawn  *Spawn
 	Tool   *Tool
 	Signal *Signal
@@ -128,6 +130,8 @@ type Event struct {
 
 	// Question is not zero if Refused or Errand waits for an Answer.
 	Question uint64
+	// Hit may come with Exited.
+	Hit *limits.Hit
 	// Touches are the changes to the roots since the last event. They may come with no pointer set.
 	Touches []pathguard.Touch
 }
