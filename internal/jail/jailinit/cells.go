@@ -49,9 +49,7 @@ func (s *server) takeCell() (*cell, error) {
 
 // release frees the cell of a command that has exited, unless it left processes behind.
 func (s *server) release(c *command) {
-	var info unix.Siginfo
-	alone := errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
-	if alone || len(c.members()) == 0 {
+	if isAlone() || len(c.members()) == 0 {
 		delete(s.calls, c.call)
 		s.free = append(s.free, c.cell)
 	}
