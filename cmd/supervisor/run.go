@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,8 +67,10 @@ func run(args []string) int {
 	if p.Borrows {
 		r.openDesk(setting, spawn)
 	}
+	began := time.Now()
 	status, err := r.run(setting, job, spawn, streams)
 	status = r.finish(command[0], status, err)
+	r.reportLimit(job.call, status, time.Since(began))
 	r.journal.Close(status)
 	job.passOnInterrupt(status)
 	return status
