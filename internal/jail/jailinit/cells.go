@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"supervisor/internal/jail/broker"
 	"supervisor/internal/jail/floor"
 )
