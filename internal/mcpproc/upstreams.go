@@ -57,7 +57,7 @@ func pinMainProgram() (*cli.Program, error) {
 
 func describe(s *policy.Server, roots []string) mcpproxy.Upstream {
 	address, _, _ := strings.Cut(s.URL, "?")
-	declared := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", cmp.Or(s.Identity, s.Origin), s.Name, s.Command, s.Image, address))
+	declared := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q", cmp.Or(s.Identity, s.Origin), s.Name, s.Command, s.OwnFiles, s.Image, address))
 	u := mcpproxy.Upstream{
 		Name: s.Name, Origin: s.Origin, Identity: fmt.Sprintf("%x", declared), Prompt: s.Prompt, DisabledTools: s.DisabledTools, Sampling: s.Sampling,
 		StartTimeout: cmp.Or(s.StartTimeout, policy.DefaultStartTimeout), CallTimeout: cmp.Or(s.CallTimeout, policy.DefaultCallTimeout),

@@ -38,7 +38,7 @@ var buildRelease = sync.OnceValue(func() error {
 		make -s -C clone install PREFIX="$PWD/made"
 		make -s -C clone install PREFIX="$PWD/unmade"
 		make -s -C clone uninstall PREFIX="$PWD/unmade"
-		GOBIN=$PWD/go-installed/bin go install -C clone ./cmd/...
+		GOBIN=$PWD/go-installed/bin go install -C clone -buildvcs=true ./cmd/...
 		make -s -C clone dist
 		mv clone/dist dist
 		make -s -C clone dist ARCHITECTURES=$(go env GOARCH)
