@@ -6,7 +6,7 @@ ARCHITECTURES := amd64 arm64
 # Tests that need no jail of their own, and so also run inside one.
 UNIT := ./cmd/... ./internal/...
 
-.PHONY: build install uninstall dist generate unit test test-software test-agents test-release lint bench clean
+.PHONY: build install uninstall dist generate unit test test-software test-agents test-container test-release lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(GO_LDFLAGS) -X main.version=$(VERSION)' -o $(BIN)/ ./cmd/...
@@ -40,6 +40,11 @@ test-software:
 	go test -count=1 -tags software -run 'Playwright|Uvx' ./test/servers
 	go test -count=1 -timeout 20m -tags software ./test/conformance
 
+test-container:
+	scripts/install-tools test
+	scripts/install-tools container
+	scripts/test-container
+
 test-release:
 	scripts/install-tools release
 	go test -count=1 -timeout 40m -tags software ./test/release
@@ -57,6 +62,7 @@ lint:
 
 bench: build
 	scripts/install-tools bench
+	scripts/install-tools container
 	go run ./test/bench -bin bin
 
 clean:
