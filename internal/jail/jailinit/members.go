@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,13 +26,10 @@ func (c *cell) owns(pid int) (owned bool) {
 }
 
 // processes returns those of the jail that the calling thread may inspect, and those that it may not.
-func processes() (open, closed []int) {
+// Where init is not PID 1, descendants says which of the latter are the jail's.
+func processes(descendants []int) (open, closed []int) {
 	self := unix.Getpid()
-	isInJail := func(int) bool { return true }
-	if self != 1 {
-		descendants := sync.OnceValue(sys.Descendants)
-		isInJail = func(pid int) bool { return slices.Contains(descendants(), pid) }
-	}
+	isInJail := func(pid int) bool { return self == 1 || slices.Contains(descendants, pid) }
 	sys.EachProcess(func(pid int) {
 		switch err := inspect(pid); {
 		case pid == self, err != nil && !isInJail(pid):
@@ -50,11 +46,14 @@ func processes() (open, closed []int) {
 // inspect exactly those. No thread can inspect one that runs an unreadable program, so
 // that counts for every command that is older.
 func (c *command) members() (pids []int) {
-	var others []int
-	if c.cell.do(func() { pids, others = processes() }); len(others) == 0 {
+	var others, descendants []int
+	if unix.Getpid() != 1 {
+		descendants = sys.Descendants() // not on the cell's thread, whose opens the broker would judge as the command's
+	}
+	if c.cell.do(func() { pids, others = processes(descendants) }); len(others) == 0 {
 		return pids
 	}
-	_, opaque := processes()
+	_, opaque := processes(descendants)
 	return append(pids, slices.DeleteFunc(opaque, func(pid int) bool { return pid < c.pid || !isRunning(pid) })...)
 }
 
