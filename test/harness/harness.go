@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -64,6 +65,9 @@ func Build(t testing.TB, landlock int, packages ...string) string {
 // Build is the function of that name for the setup's kernel and backend.
 func (s Setup) Build(t testing.TB, packages ...string) string {
 	t.Helper()
+	if programs != "" {
+		return filepath.Join(programs, cmp.Or(s.Backend, "auto"))
+	}
 	folder := filepath.Join(buildFolder, s.Backend+strconv.Itoa(s.Landlock)+"-"+filepath.Base(packages[0]))
 	build, _ := builds.LoadOrStore(folder, sync.OnceValue(func() error {
 		args := []string{"build", "-o", folder + "/"}
