@@ -6,7 +6,7 @@ ARCHITECTURES := amd64 arm64
 # Tests that need no jail of their own, and so also run inside one.
 UNIT := ./cmd/... ./internal/...
 
-.PHONY: build install uninstall dist generate unit test test-software test-agents test-container test-release lint bench clean
+.PHONY: build install uninstall dist generate unit test test-software test-hosts test-agents test-container test-release lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(GO_LDFLAGS) -X main.version=$(VERSION)' -o $(BIN)/ ./cmd/...
@@ -52,6 +52,11 @@ test-release:
 test-agents:
 	scripts/install-tools agents
 	go test -count=1 -timeout 40m -tags software ./test/agents
+
+test-hosts:
+	scripts/install-tools test
+	scripts/install-tools hosts
+	go test -count=1 -timeout 40m -tags software ./test/hosts
 
 lint:
 	scripts/install-tools lint
