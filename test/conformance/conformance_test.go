@@ -31,8 +31,8 @@ const older, stateless = "2025-11-25", "2026-07-28"
 // ownRoots want a server's request for roots to reach the client. The supervisor answers that itself.
 var ownRoots = []string{"input-required-result-basic-list-roots", "input-required-result-multiple-input-requests"}
 
-// statelessOnly test what only a stateless server does: read a request's capabilities, or take answers that it has not asked for.
-var statelessOnly = []string{"input-required-result-capability-check", "input-required-result-ignore-extra-params", "server-stateless"}
+// statelessOnly want a server's own name for its request, which only a stateless server gives.
+var statelessOnly = []string{"input-required-result-basic-elicitation", "input-required-result-ignore-extra-params"}
 
 func must[T any](value T, err error) T {
 	if err != nil {
