@@ -107,6 +107,11 @@ func measure(bin, tree, modules string) (rows []row, err error) {
 		}
 		rows = append(rows, r)
 	}
+	proxied, err := proxyRows(command, theirs, scratch, work, modules)
+	if err != nil {
+		return nil, err
+	}
+	rows = append(rows, proxied...)
 	time.Sleep(4 * time.Second)
 	return append(rows, memory("idle with its init, after all this", serve.Process.Pid)), nil
 }
