@@ -60,7 +60,7 @@ func pack(t *testing.T, arch, forSeccomp, script string) string {
 	const prelude = `#!/bin/bash
 export CI=true HOME=/root SUPERVISOR_TEST_PROGRAMS=/suite/bin
 cd /suite
-suite() { ./$1.test -test.v -test.timeout 40m -test.parallel 2 "${@:2}"; echo "suite $1: exit $?"; }
+suite() { ./$1.test -test.v=test2json -test.timeout 40m -test.parallel 2 "${@:2}"; echo "suite $1: exit $?"; }
 # What the supervisor itself finds here, from the record of a start.
 probe() (
 	export HOME=$(mktemp -d -p /var/tmp) && mkdir ~/work && cd ~/work && /suite/bin/auto/supervisor run -- true &&
@@ -84,10 +84,11 @@ func watch(t *testing.T, cmd *exec.Cmd) transcript {
 	cmd.Stderr = cmd.Stdout
 	must(t, cmd.Start())
 	s := transcript{T: t}
-	progress := regexp.MustCompile(`^=== (RUN|PAUSE|CONT)`)
+	progress := regexp.MustCompile(`^=== (RUN|PAUSE|CONT|NAME)`)
 	for lines := bufio.NewReader(out); ; {
 		line, err := lines.ReadString('\n')
-		if line = strings.TrimSpace(line); !progress.MatchString(line) {
+		// In that verbose mode each result comes at once, behind a mark.
+		if line = strings.Trim(line, "\x16 \r\n"); !progress.MatchString(line) {
 			s.lines = append(s.lines, line)
 			if testing.Verbose() {
 				fmt.Println("|", line)
