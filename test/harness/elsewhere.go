@@ -6,8 +6,11 @@ import "os"
 // a folder of programs for each backend. That host's own Landlock version is the one under test.
 var programs = os.Getenv("SUPERVISOR_TEST_PROGRAMS")
 
+// UsersAndBackends are the setups that take the kernel as it is, and need no daemon.
+var UsersAndBackends = []Setup{{}, {Root: true}, {Backend: Seccomp}, {Root: true, Backend: Seccomp}}
+
 func init() {
 	if programs != "" {
-		Setups = []Setup{{}, {Root: true}, {Backend: Seccomp}, {Root: true, Backend: Seccomp}}
+		Setups = UsersAndBackends
 	}
 }

@@ -57,18 +57,21 @@ type host struct {
 	cgroup string
 }
 
-// each runs a test in every setup, with a user's config.
+// each runs a test as both users on both backends, with a user's config.
 func each(t *testing.T, config string, test func(*host)) {
 	t.Parallel()
 	harness.Need(t, "python3")
-	harness.Each(t, func(t *testing.T, m *harness.Machine) {
-		h := &host{T: t, Machine: m}
-		h.Must(`mkdir -p ~/.config/supervisor; echo "$CONFIG" > ~/.config/supervisor/config.toml; echo "$LOAD" > load.py`, "CONFIG="+config, "LOAD="+load)
-		if cgroups != "" {
-			h.delegate()
-		}
-		test(h)
-	})
+	for _, setup := range harness.UsersAndBackends {
+		t.Run(setup.String(), func(t *testing.T) {
+			t.Parallel()
+			h := &host{T: t, Machine: harness.New(t, setup)}
+			h.Must(`mkdir -p ~/.config/supervisor; echo "$CONFIG" > ~/.config/supervisor/config.toml; echo "$LOAD" > load.py`, "CONFIG="+config, "LOAD="+load)
+			if cgroups != "" {
+				h.delegate()
+			}
+			test(h)
+		})
+	}
 }
 
 func (h *host) must(err error) {
