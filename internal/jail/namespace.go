@@ -44,8 +44,8 @@ func setting(name string) string {
 	return strings.TrimSpace(string(data))
 }
 
-const appArmorRemedy = "AppArmor restricts user namespaces here: give this program a profile with the rule " +
-	"\"userns,\" (see docs/security.md)"
+const appArmorRemedy = `AppArmor restricts user namespaces here: run "supervisor doctor --apparmor-profile | ` +
+	`sudo tee /etc/apparmor.d/supervisor && sudo apparmor_parser -r /etc/apparmor.d/supervisor"`
 
 func appArmorRestricts() bool {
 	return os.Geteuid() != 0 && setting("sys/kernel/apparmor_restrict_unprivileged_userns") == "1"

@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// A patient is a machine with a temporary folder of its own, and neither a keyring nor containerd.
+// A patient is a machine with a temporary folder of its own, and neither a keyring nor the container backend.
 type patient struct {
 	*harness.Machine
 	t *testing.T
@@ -83,7 +83,7 @@ func TestAHealthyHost(t *testing.T) {
 			r.want("namespace", doctor.OK, allWalls)
 			r.want("seccomp", doctor.OK, allWalls)
 			r.want("keyring", doctor.Note, "there is no keyring")
-			r.want("containerd", doctor.Note, "CONTAINERD_ADDRESS")
+			r.want("containerd", doctor.Note, "supervisor-containerd")
 			p.examine("supervisor doctor --backend seccomp --policy read-only", 0).want("differences", doctor.Note, "no UDP")
 			if out := p.Must("cd; supervisor doctor"); !strings.HasSuffix(out, "use the namespace backend here, and its walls hold.") || !strings.Contains(out, "processes 4096") {
 				t.Error(out)
@@ -173,7 +173,7 @@ func TestBadInput(t *testing.T) {
 			t.Errorf("%s: exit %d: %s", flags, got.Status, got.Output)
 		}
 	}
-	p.examine("supervisor doctor --image absent.test/image", 1).want("container", doctor.Fail, "CONTAINERD_ADDRESS")
+	p.examine("supervisor doctor --image absent.test/image", 1).want("container", doctor.Fail, "supervisor-containerd")
 	p.examine("TMPDIR=/absent supervisor doctor", 0)
 }
 

@@ -77,7 +77,7 @@ func TestSharedPortsAndNamesLeadNowhere(t *testing.T) {
 // The test's machine and its neighbour are two network namespaces with a cable between them, and no other route.
 func TestNoPacketLeavesLoopback(t *testing.T) {
 	t.Parallel()
-	harness.Need(t, "ip", "unshare", "nsenter", "curl", "python3")
+	harness.Need(t, "ss", "unshare", "nsenter", "curl", "python3")
 	const script = `
 await() { for _ in $(seq 3000); do "$@" && return; sleep 0.02; done; return 1; }
 unshare -n bash -c 'touch apart; exec python3 -m http.server 8001' > /dev/null 2>&1 & neighbour=$!
@@ -110,7 +110,7 @@ kill $(jobs -p)`
 // In a network namespace of the test's, every listener is the supervisor's. Each is tried from outside while the jail runs.
 func TestOnlyItsOwnJailUsesAProxy(t *testing.T) {
 	t.Parallel()
-	harness.Need(t, "ip", "ss", "unshare", "curl", "python3")
+	harness.Need(t, "ss", "unshare", "curl", "python3")
 	const script = `ip link set lo up
 python3 -m http.server -b 127.0.0.1 8001 > /dev/null 2>&1 &
 get="curl -s --max-time 30 --noproxy none http://localhost:8001/notes.txt"
