@@ -101,7 +101,7 @@ func hostThreads() int64 {
 func ownThreads() int64 {
 	var st unix.Stat_t
 	_ = unix.Stat("/proc/self/task", &st) // without it, init's threads count against the limit
-	return max(int64(st.Nlink)-2, 0)      //nolint:unconvert // it is narrower on arm64
+	return max(int64(st.Nlink)-2, 0)
 }
 
 // reapedTime is the processor time of the processes that this one has waited for.

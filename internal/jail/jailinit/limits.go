@@ -146,7 +146,6 @@ func isAlone() bool {
 	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
 }
 
-
 // cutDoor parts a spawn's streams from the way into its cgroup, which follows them if there is one.
 func cutDoor(spawn *wire.Spawn, descriptors []int) (streams, door []int) {
 	count := 3
