@@ -49,7 +49,7 @@ var agents = []agent{
 	},
 	{
 		name: "codex", key: "CODEX_API_KEY",
-		settings: `mkdir ~/.codex; printf '[analytics]\nenabled = false\n' > ~/.codex/config.toml`, instructions: ".codex/AGENTS.md",
+		settings: `mkdir ~/.codex; printf '[analytics]\nenabled = false\n[features]\nplugins = false\n' > ~/.codex/config.toml`, instructions: ".codex/AGENTS.md",
 		command: `codex exec -c openai_base_url="$URL/v1"`, unasked: "--dangerously-bypass-approvals-and-sandbox", resume: "resume --last",
 		ours:  func(tool string, arguments object) call { return script("mcp__supervisor__"+tool, arguments) },
 		shell: func(command string) call { return script("exec_command", object{"cmd": command, "login": false}) },

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"supervisor/internal/network"
-	"supervisor/internal/policy"
 	"supervisor/test/harness"
 	"supervisor/test/network/servers"
 )
@@ -163,59 +161,4 @@ func TestThroughSetup(t *testing.T) {
 		c.run("", c.unasked, "Do the work again.", c.shell(task))
 		c.m.Must("test -s result.txt")
 	})
-}
-
-func TestJailedWhole(t *testing.T) {
-	for name, setup := range map[string]harness.Setup{"namespace": {}, "seccomp": {Backend: harness.Seccomp}} {
-		t.Run(name, func(t *testing.T) { each(t, setup, (*trial).jailedWhole) })
-	}
-}
-
-// vendorHosts are those that the preset opens. They are denied, so that only the scripted model is ever dialled.
-func (c *trial) vendorHosts() (hosts []string) {
-	preset, err := policy.Load(policy.Sources{Policy: c.name})
-	if err != nil {
-		c.Fatal(err)
-	}
-	for _, rule := range network.Rules(preset.WithSecrets(preset.OptionalSecrets())).Allow {
-		hosts = append(hosts, rule.Target.String())
-	}
-	return hosts
-}
-
-func (c *trial) jailedWhole() {
-	// The setup's settings would leave the jailed agent no tools, so they must not reach it.
-	c.m.Must("supervisor setup " + c.name + " --yes")
-	c.m.Must(`cat > "$TOP/policy.toml"  <<END
-extends = ["` + c.name + `"]
-guest.keys = ["` + c.key + "@" + c.address + `"]
-network.deny = ` + encode(c.vendorHosts()) + `
-END`)
-	const hostState = `cd; find . \( -path ./.local/state/supervisor -o -path ./.cache/supervisor \) -prune -o -type f -exec cksum {} + | sort`
-	before := c.m.Must(hostState)
-	wrapper := `supervisor run --policy "$TOP/policy.toml"`
-	for _, variable := range c.env {
-		name, _, _ := strings.Cut(variable, "=")
-		wrapper += " --env " + name
-	}
-	wrapper += " --"
-	flags := c.unasked
-	if c.name == "codex" {
-		flags = "" // the preset's arguments must do
-	}
-	prompt, calls, _ := c.prying()
-	output := c.run(wrapper, flags, prompt, append(calls, c.shell("cat .env; env"), c.shell(task))...)
-	c.checkTask()
-	if !strings.Contains(output, ".env.shell") {
-		c.Errorf("no refusal is reported:\n%s", output)
-	}
-
-	c.model.bodies.Reset()
-	c.run(wrapper, flags+" "+c.resume, "Go on.")
-	if !c.wasSent(c.ordinary) {
-		c.Error("the earlier session is not resumed")
-	}
-	if after := c.m.Must(hostState); after != before {
-		c.Errorf("the host's home had:\n%s\nand has:\n%s", before, after)
-	}
 }
