@@ -85,7 +85,7 @@ func (m *made) admitsObject(area *Area, p *place) bool {
 	if entry == "" || !p.exists() || p.stat.Ino == 0 {
 		return true
 	}
-	if entry == p.path && p.object >= 0 {
+	if entry == p.path && p.object > 0 {
 		id, err := traces.Identify(p.object, "")
 		return err == nil && m.holds(entry, id)
 	}
@@ -95,7 +95,7 @@ func (m *made) admitsObject(area *Area, p *place) bool {
 		return false
 	case entry == p.path:
 		return id.Inode == p.stat.Ino
-	case p.stat.Nlink > 0 || p.object < 0:
+	case p.stat.Nlink > 0 || p.object <= 0:
 		return true
 	}
 	deleted, err := traces.Identify(p.object, "")

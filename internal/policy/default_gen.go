@@ -677,6 +677,10 @@ var parsedDefault = Policy{
 		{"NONINTERACTIVE=1", "policies/default.toml:88", true},
 		{"PYTHONUNBUFFERED=1", "policies/default.toml:88", true},
 	},
+	MovedHomeEnv: List{
+		{"MAVEN_OPTS=-Duser.home=~", "policies/groups/jvm.toml:13", true},
+		{"GRADLE_USER_HOME=~/.gradle", "policies/groups/jvm.toml:13", true},
+	},
 	ReservedEnv: List{
 		{"PATH", "policies/groups/secrets.toml:6", true},
 		{"HOME", "policies/groups/secrets.toml:6", true},

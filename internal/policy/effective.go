@@ -37,7 +37,7 @@ func (p *Policy) Effective() []Setting {
 
 func shown(key, value string) string {
 	switch key {
-	case "env.set", "env.unattended", "secret_files.values", keyProxyEnv:
+	case "env.set", "env.unattended", "env.moved_home", "secret_files.values", keyProxyEnv:
 		name, _, _ := strings.Cut(value, "=")
 		return name + "=" + withheld
 	case keyHeaders:

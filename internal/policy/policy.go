@@ -54,6 +54,8 @@ type Policy struct {
 	PrefixMarkers, PrefixFolders, SharedPrefixes List
 
 	PassEnv, SetEnv, UnattendedEnv List
+	// MovedHomeEnv is for a jail whose home is not at the account's path. "~" in a value is that home.
+	MovedHomeEnv List
 
 	UsedSecrets, ReservedEnv, SecretCommandEnv, TokenPrefixes List
 	// Secrets is UsedSecrets with one element for each name.

@@ -61,6 +61,7 @@ var schema = [...]key{
 
 	{name: "env.pass", list: func(p *Policy) *List { return &p.PassEnv }, check: variablePattern},
 	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment},
+	{name: "env.moved_home", list: func(p *Policy) *List { return &p.MovedHomeEnv }, check: assignment},
 	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
 	{name: "env.reserved", list: func(p *Policy) *List { return &p.ReservedEnv }, check: variablePattern, tightens: true},
 	{name: keyCommandEnv, list: func(p *Policy) *List { return &p.SecretCommandEnv }, check: variablePattern, serversToo: true},

@@ -40,6 +40,7 @@ type row struct {
 	bubblewrap   bool // the baseline; otherwise the bare command
 	rounds       int
 	target       float64
+	backend      string
 }
 
 const bubblewrap = "bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp"
@@ -48,15 +49,23 @@ func bash(script string) []string { return []string{"bash", "-c", script} }
 
 func rows() []row {
 	const imports = "import argparse, asyncio, decimal, http.client, json, logging, sqlite3, subprocess, unittest"
-	return []row{
-		{"cold bash -c true, empty workspace", emptyFolder, bash("true"), true, 300, 1.5},
-		{"cold bash -c true, 300,000 files", hugeFolder, bash("true"), true, 300, 1.5},
-		{"Python imports", sourceFolder, []string{"/usr/bin/python3", "-c", imports}, false, 40, 1.3},
-		{"gcc, one file", sourceFolder, []string{"gcc", "-O2", "-o", "hello", "hello.c"}, false, 40, 1.4},
-		{"cold go build", sourceFolder, bash(`export GOCACHE=$PWD/cache; go build -o hello hello.go; rm -r cache`), false, 3, 1.05},
-		{"ripgrep, 15,000 files", treeFolder, bash("rg -c Supervisor; true"), false, 15, 3},
-		{"copy and delete a tree", treeFolder, bash("cp -r src/cmd ./copy && rm -r copy"), false, 9, 2},
+	inNamespaces := []row{
+		{"cold bash -c true, empty workspace", emptyFolder, bash("true"), true, 300, 1.5, "namespace"},
+		{"cold bash -c true, 300,000 files", hugeFolder, bash("true"), true, 300, 1.5, "namespace"},
+		{"Python imports", sourceFolder, []string{"/usr/bin/python3", "-c", imports}, false, 40, 1.3, "namespace"},
+		{"gcc, one file", sourceFolder, []string{"gcc", "-O2", "-o", "hello", "hello.c"}, false, 40, 1.4, "namespace"},
+		{"cold go build", sourceFolder, bash(`export GOCACHE=$PWD/cache; go build -o hello hello.go; rm -r cache`), false, 3, 1.05, "namespace"},
+		{"ripgrep, 15,000 files", treeFolder, bash("rg -c Supervisor; true"), false, 15, 3, "namespace"},
+		{"copy and delete a tree", treeFolder, bash("cp -r src/cmd ./copy && rm -r copy"), false, 9, 2, "namespace"},
 	}
+	all := slices.Clone(inNamespaces)
+	for _, r := range inNamespaces {
+		if r.name, r.backend = "seccomp: "+r.name, "seccomp"; r.bubblewrap {
+			r.target = 1
+		}
+		all = append(all, r)
+	}
+	return all
 }
 
 func benchmark(bin, only string) error {
@@ -75,7 +84,7 @@ func benchmark(bin, only string) error {
 	}
 	wanted := func(name string) bool { return strings.Contains(name, only) }
 	folders := workspaces{top: top}
-	fmt.Printf("%-38s %12s %12s %7s %7s\n", "run", "baseline", "jailed", "ratio", "target")
+	fmt.Printf("%-44s %12s %12s %7s %7s\n", "run", "baseline", "jailed", "ratio", "target")
 	for _, r := range rows() {
 		if wanted(r.name) {
 			if err := r.measure(&folders, bin+"/supervisor"); err != nil {
@@ -131,7 +140,7 @@ func (r row) measure(folders *workspaces, supervisor string) error {
 			return nil
 		}
 	}
-	return compare(r.name, r.rounds, 1, r.target, run(baseline), run(slices.Concat([]string{supervisor, "run", "--"}, r.command)))
+	return compare(r.name, r.rounds, 1, r.target, run(baseline), run(slices.Concat([]string{supervisor, "run", "--backend", r.backend, "--"}, r.command)))
 }
 
 // compare lets the two sides take turns, each of burst steps, and prints their row.
@@ -155,7 +164,7 @@ func compare(name string, rounds, burst int, target float64, baseline, jailed fu
 }
 
 func printRatio(name string, base, jailed, target float64) {
-	fmt.Printf("%-38s %9.1f ms %9.1f ms %6.2fx %6.2fx  %s\n", name, base, jailed, jailed/base, target, verdict(jailed/base <= target))
+	fmt.Printf("%-44s %9.1f ms %9.1f ms %6.2fx %6.2fx  %s\n", name, base, jailed, jailed/base, target, verdict(jailed/base <= target))
 }
 
 // median is in milliseconds.

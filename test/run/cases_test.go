@@ -26,6 +26,8 @@ type scenario struct {
 	Root   bool     // applies only to a jail that root starts
 	// Needs is the oldest Landlock version on which a piece of work succeeds.
 	Needs int
+	// Unshared marks work that a jail which shares the host cannot do. docs/backends.md lists why.
+	Unshared bool
 }
 
 // Scripts meet through files named step-*, which the repository ignores.
@@ -61,7 +63,7 @@ func (s scenario) play(m *harness.Machine, jailed bool, script string) (run, aft
 	}
 	run = m.Shell(prelude+"set -e\n"+s.Before+"\nset +e\n( :\n"+s.Beside+"\n) &\n"+
 		`script=$SCRIPT; unset SCRIPT SECRET; `+start+` bash -c "$script"`,
-		"SCRIPT=TOP="+m.Top+prelude+script)
+		"SCRIPT=TOP="+m.Top+prelude+script, "JAILED="+strings.TrimPrefix(start, "env"))
 	return run, m.Shell(prelude+"set -e\n"+s.After, "OUTPUT="+strings.ReplaceAll(run.Output[:min(len(run.Output), 50_000)], "\x00", ""))
 }
 
@@ -84,7 +86,7 @@ func each(t *testing.T, file string, test func(t *testing.T, m *harness.Machine,
 			test(t, harness.New(t, harness.Setup{Root: s.Root}), s, false)
 		})
 		for _, setup := range harness.Setups {
-			if (s.Root && !setup.Root) || (setup.Landlock > 0 && setup.Landlock < s.Needs) {
+			if (s.Root && !setup.Root) || (setup.Landlock > 0 && setup.Landlock < s.Needs) || (s.Unshared && setup.SharesHost()) {
 				continue
 			}
 			t.Run(name+"/"+setup.String(), func(t *testing.T) {

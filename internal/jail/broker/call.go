@@ -126,8 +126,6 @@ var handlers = [filter.OpCount]func(*call) (result, error){
 	filter.OpUseMemory:       useIPC(traces.Memory),
 	filter.OpUseSemaphores:   useIPC(traces.Semaphores),
 	filter.OpUseMessages:     useIPC(traces.Messages),
-	filter.OpOpenQueue:       (*call).openQueue,
-	filter.OpUnlinkQueue:     effect((*call).unlinkQueue),
 	filter.OpChildAction:     (*call).childAction,
 }
 

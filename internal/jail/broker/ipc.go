@@ -3,9 +3,7 @@ package broker
 import (
 	"errors"
 	"math/rand/v2"
-	"strconv"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -14,8 +12,8 @@ import (
 	"supervisor/internal/sys"
 )
 
-// Without an IPC namespace, the broker makes each object under a random key or name,
-// and lets the jail use no other. So the jail's keys and names are its own, as in a namespace.
+// Without an IPC namespace, the broker makes each object under a random key,
+// and lets the jail use no other. So the jail's keys are its own, as in a namespace.
 
 type ipcNumber struct {
 	kind   traces.Kind
@@ -108,29 +106,3 @@ func useIPC(kind traces.Kind) func(*call) (result, error) {
 		return result{kind: proceed}, nil
 	}
 }
-
-var queuePrefix = sync.OnceValue(func() string { return "supervisor-" + strconv.FormatUint(rand.Uint64(), 36) + "-" })
-
-// openQueue is mq_open(Path, Flags, Mode, A: attributes).
-func (c *call) openQueue() (result, error) {
-	var attributes *[8]uint64 // struct mq_attr
-	if c.args[filter.A] != 0 {
-		attributes = new([8]uint64)
-		if err := c.memory.read(c.args[filter.A], sys.BytesOf(attributes)); err != nil {
-			return result{}, err
-		}
-	}
-	name := queuePrefix() + c.from.Untrusted
-	text, err := unix.BytePtrFromString(name)
-	if err = errors.Join(err, c.confirm()); err != nil {
-		return result{}, err
-	}
-	fd, _, errno := unix.Syscall6(unix.SYS_MQ_OPEN, uintptr(unsafe.Pointer(text)), uintptr(c.int(filter.Flags)),
-		uintptr(c.mode()&0o700), uintptr(unsafe.Pointer(attributes)), 0, 0)
-	if errno == 0 && c.int(filter.Flags)&unix.O_CREAT != 0 {
-		c.guard.Ledger().Note(traces.Trace{Kind: traces.MessageQueue, Name: name})
-	}
-	return result{kind: give, fd: int(fd), closeOnExec: true}, sys.Err(errno)
-}
-
-func (c *call) unlinkQueue() error { return traces.UnlinkQueue(queuePrefix() + c.from.Untrusted) }

@@ -57,8 +57,6 @@ var hostTraps = only(SharedHost, []Trap{
 	{Syscall: "msgsnd", Op: OpUseMessages, Args: []Arg{A}},
 	{Syscall: "msgrcv", Op: OpUseMessages, Args: []Arg{A}},
 	{Syscall: "msgctl", Op: OpUseMessages, Args: []Arg{A, Mode}},
-	{Syscall: "mq_open", Op: OpOpenQueue, Args: []Arg{Path, Flags, Mode, A}},
-	{Syscall: "mq_unlink", Op: OpUnlinkQueue, Args: []Arg{Path}},
 })
 
 func only(variant Variant, traps []Trap) []Trap {
@@ -98,6 +96,8 @@ func hostRules(variant Variant) (rules []Rule) {
 			Rule{"ioctl", when(is(1, unix.SIOCSPGRP)), Fail(unix.EPERM)},
 			Rule{"fcntl", when(is(1, unix.F_SETOWN_EX)), Fail(unix.EPERM)})
 	}
+	// Landlock opens no POSIX queue on any backend, but would let the host's be made and removed.
+	rules = append(rules, Rule{"mq_open", nil, Fail(unix.EACCES)}, Rule{"mq_unlink", nil, Fail(unix.EACCES)})
 	// Any folder in /proc serves as its descriptor. Programs fall back to kill.
 	return append(rules, Rule{"pidfd_send_signal", nil, Fail(unix.ENOSYS)})
 }

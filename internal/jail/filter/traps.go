@@ -43,8 +43,6 @@ const (
 	OpUseMemory
 	OpUseSemaphores
 	OpUseMessages
-	OpOpenQueue
-	OpUnlinkQueue
 	firstSocketOp
 )
 

@@ -2,16 +2,12 @@ package plan
 
 import (
 	"bytes"
-	"errors"
-	"math/rand/v2"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"supervisor/internal/jail/traces"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
 )
@@ -25,44 +21,6 @@ import (
 const ownTemporary = "/tmp"
 
 var hostDevices = [...]string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"}
-
-// privateFolder chooses that of a jail that shares the host. Init makes it.
-func (s *survey) privateFolder() (string, error) {
-	uid := s.workspace.Identity.UID
-	random := traces.Prefix + strconv.FormatUint(rand.Uint64N(1<<41), 36)
-	for _, place := range slices.Concat(s.policy.Private.Values(), []string{s.host.folder("TMPDIR")}) {
-		route, err := s.host.follow(place)
-		if !path.IsAbs(place) || err != nil || !route.IsDir || s.workspace.holds(route.Real) || unix.Access(route.Real, unix.W_OK) != nil {
-			continue
-		}
-		// Another user can take the name first, which only makes the jail go elsewhere.
-		all := route.Real + "/supervisor-" + strconv.Itoa(uid)
-		var st unix.Stat_t
-		if (errors.Is(unix.Lstat(all, &st), unix.ENOENT) || traces.IsPrivate(&st, uid)) && !s.workspace.holds(all) {
-			return all + "/" + random, nil
-		}
-	}
-	return "", errors.New("there is no folder for the jail's private files; set TMPDIR to one that you can write, outside the workspace")
-}
-
-// cacheStore returns the folder of the jail's caches.
-func (m *move) cacheStore(h *history) string {
-	switch {
-	case h.all == "":
-	case m.workspace.Identity.UID != m.host.UID: // that user cannot enter root's store
-		return path.Dir(m.folder) + "/caches-" + path.Base(h.store)
-	default:
-		store := path.Join(h.store, "own", cacheName(SharedCaches))
-		above := store
-		for errors.Is(unix.Access(above, unix.F_OK), unix.ENOENT) {
-			above = path.Dir(above)
-		}
-		if unix.Access(above, unix.W_OK|unix.X_OK) == nil {
-			return store
-		}
-	}
-	return m.folder + SharedCaches
-}
 
 // A move takes a layout to the private folder.
 type move struct {
@@ -103,6 +61,9 @@ func (p *Plan) moveToFolder(s *survey) error {
 	if p.SSHAgent != nil {
 		p.SSHAgent.InJail = folder + p.SSHAgent.InJail
 		m.moved = append(m.moved, agentVariable+"="+p.SSHAgent.InJail)
+	}
+	for _, entry := range s.policy.MovedHomeEnv {
+		m.moved = append(m.moved, strings.ReplaceAll(entry.Value, "=~", "="+p.Home))
 	}
 	for _, base := range baseFolders {
 		m.moved = append(m.moved, base.variable+"="+p.Home+"/"+base.inHome)
@@ -168,9 +129,11 @@ func (m *move) moveAreas() {
 			}
 		case area.Zone == pathguard.Private && area.Temporary && area.Path != m.home:
 			area.Shared = true
+			m.to.Mounts = append(m.to.Mounts, Mount{Kind: Memory, Path: area.Path}) // no grant opens all of it
 			add(area)
 		case area.Zone == pathguard.Private:
 			add(pathguard.Area{Path: area.Path}) // a system folder may hold it
+			m.to.Mounts = append(m.to.Mounts, Mount{Kind: Memory, Path: area.Path})
 			area.Path = m.folder + area.Path
 			m.to.Mounts = append(m.to.Mounts, Mount{Kind: Folder, Path: area.Path, Mode: 0o700})
 			add(area)
@@ -186,12 +149,11 @@ func (m *move) moveAreas() {
 			add(pathguard.Area{Path: m.folder + folder, Zone: pathguard.Private})
 		}
 	}
-	// A root can hold the folders of other jails.
+	// A root or a grant can hold the folders of other jails.
 	for _, place := range m.policy.Private {
-		if all := place.Value + "/" + path.Base(path.Dir(m.folder)); m.workspace.holds(all) {
-			m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: all, Mark: pathguard.Hidden})
-		}
+		m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.jailsIn(m.host.Real(place.Value)), Mark: pathguard.Hidden})
 	}
+	m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.folder, Mark: pathguard.Unhidden})
 }
 
 func (m *move) moveMounts() {

@@ -36,21 +36,9 @@ func IPC(kind Kind, id int, key int32) Trace {
 	return Trace{Kind: kind, Identity: Identity{Inode: uint64(id), Born: int64(key)}}
 }
 
-// UnlinkQueue is mq_unlink.
-func UnlinkQueue(name string) error {
-	text, err := unix.BytePtrFromString(name)
-	if err != nil {
-		return err
-	}
-	_, _, errno := unix.Syscall(unix.SYS_MQ_UNLINK, uintptr(unsafe.Pointer(text)), 0, 0)
-	return sys.Err(errno)
-}
-
 // removeIPC needs no check: the jail may have removed the object itself.
 func (t Trace) removeIPC() {
-	if t.Kind == MessageQueue {
-		_ = UnlinkQueue(t.Name)
-	} else if key, err := KeyOf(t.Kind, int(t.Inode)); err == nil && int64(key) == t.Born {
+	if key, err := KeyOf(t.Kind, int(t.Inode)); err == nil && int64(key) == t.Born {
 		_ = control(t.Kind, int(t.Inode), unix.IPC_RMID, nil)
 	}
 }

@@ -30,11 +30,10 @@ type Kind uint8
 
 // The kinds.
 const (
-	Entry        Kind = iota // in a shared folder, by Name and Identity
-	Memory                   // System V, by Identity.Inode, which holds its number
-	Semaphores               // likewise
-	Messages                 // likewise
-	MessageQueue             // POSIX, by Name
+	Entry      Kind = iota // in a shared folder, by Name and Identity
+	Memory                 // System V, by its number and key; see IPC
+	Semaphores             // likewise
+	Messages               // likewise
 )
 
 // Identity tells a file from a later one that has its inode's number.

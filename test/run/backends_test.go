@@ -1,0 +1,82 @@
+package run_test
+
+import (
+	"os"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+// withOuter returns a machine on which "../outer MODE" runs a command under the filters of testdata/outer.c.
+func withOuter(t *testing.T, setup harness.Setup) *harness.Machine {
+	t.Parallel()
+	source, err := os.ReadFile("testdata/outer.c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := harness.New(t, setup)
+	m.Must(`gcc -o ../outer -x c - <<< "$SOURCE"`, "SOURCE="+string(source))
+	return m
+}
+
+func TestAutoTakesTheStrongestBackendThatWorks(t *testing.T) {
+	withOuter(t, harness.Setup{}).Must(prelude + `
+chosen() {
+  "$@" supervisor run --backend auto -- sh -c 'cat notes.txt && ! cat .env ../elsewhere/private.txt' > out 2>&1
+  grep -o '"backend":"[a-z]*"' ~/.local/state/supervisor/audit.jsonl | tail -1 | cut -d'"' -f4
+}
+forbidden() { unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"' - "$@"; }
+set -o pipefail; shopt -s inherit_errexit
+is "$(chosen env) $(chosen ../outer harmless)" "namespace namespace"
+is "$(chosen forbidden) $(chosen ../outer docker) $(chosen ../outer mountless)" "seccomp seccomp seccomp"
+for outer in forbidden "../outer mountless"; do is "$($outer supervisor run --backend namespace -- touch ran 2> out || echo $?)" 125; done
+gone ran`)
+}
+
+func TestAnOuterListenerIsNamed(t *testing.T) {
+	withOuter(t, harness.Setup{}).Must(prelude + `
+for backend in auto namespace seccomp; do
+  is "$(../outer listener supervisor run --backend $backend -- touch ran 2> out; echo $?)" 125
+  grep -q 'outer sandbox holds the only seccomp listener.*run the supervisor outside it' out
+done
+gone ran`)
+}
+
+func TestWorkWhereThreadsShareAUmaskAndDescriptorsCannotBeCopied(t *testing.T) {
+	withOuter(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + `
+umask 022; exec < ../elsewhere/private.txt
+../outer docker supervisor run -- bash -ec '
+  (umask 077; touch a); (umask 002; touch b; mkdir c; mkfifo d); touch e; stat -c %a a b c d e > /dev/stdout; cat /dev/stdin' > ../out
+is "$(xargs < ../out)" "600 664 775 664 644 $SECRET"`)
+}
+
+// Each victim is a process of the test's own supervisor.
+func TestAKilledJailOnTheHostLeavesNothing(t *testing.T) {
+	for name, kill := range map[string]string{
+		"supervisor": "kill -9 $supervisor",
+		"init":       "kill -9 $init",
+		// Its commands live on, confined, so the test ends them. The next jail removes their files.
+		"both": "kill -STOP $supervisor $init; kill -9 $supervisor $init $command $daemon; ended $init; supervisor run -- true",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + `
+eventually() { for _ in $(seq 3000); do "$@" && return; sleep 0.01; done; echo "never: $*"; return 1; }
+isOver() { ! grep -qs '^State:.[^Z]' /proc/$1/status; }
+ended() { for pid; do eventually isOver $pid; done; }
+swept() { gone "$@" || { [ ` + name + ` = both ] && supervisor run -- true && false; }; }
+supervisor run -- bash -c 'setsid sleep 100 & echo $PPID $$ $! $HOME $(mktemp -p /tmp) > t; mv t step-up; exec sleep 100' &
+supervisor=$!; await up; read -r init command daemon home entry < step-up; [ -d $home ]; [ -f $entry ]
+` + kill + `
+ended $init $command $daemon; eventually swept $home $entry`)
+		})
+	}
+}
+
+func TestCommandsCannotReachInitOnTheHost(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + `
+is "$(supervisor run -- bash -c '
+  kill -9 $PPID; kill -9 -$PPID; kill -STOP $(ls /proc/$PPID/task | tail -1); prlimit -p $PPID --nofile=3
+  python3 -c "import os; os.setpgid(0, $PPID); os.kill(0, 9)"; cat notes.txt' 2> /dev/null)" plain`)
+}
