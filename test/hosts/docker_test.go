@@ -85,6 +85,9 @@ suite limits -test.run '^Test(Memory|Processes|FileSize|Time)$/-seccomp$'`)
 	s.has(`^host: .*"backend":"seccomp"`)
 	for test, file := range map[string]string{"TestGuards/": "guards.toml", "TestWork/": "work.toml"} {
 		for name, c := range scenarios(t, file) {
+			if c.Unshared {
+				continue
+			}
 			if s.passed(test+name, rootSeccomp); !c.Root {
 				s.passed(test+name, userSeccomp)
 			}

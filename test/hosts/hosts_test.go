@@ -132,7 +132,7 @@ func (s transcript) passed(test string, setups ...string) {
 }
 
 // A scenario is what matters here of a case in test/run/testdata.
-type scenario struct{ Root bool }
+type scenario struct{ Root, Unshared bool }
 
 func scenarios(t *testing.T, file string) (all map[string]scenario) {
 	data, err := os.ReadFile(filepath.Join(top, "test/run/testdata", file))

@@ -56,6 +56,8 @@ func guards(names []string, all map[string]scenario) (script string, check func(
 	setups := map[string][]string{}
 	for i, name := range names {
 		switch setups[name] = [][]string{{user, rootSeccomp}, {root, userSeccomp}}[i%2]; {
+		case all[name].Unshared:
+			setups[name] = []string{root}
 		case all[name].Root:
 			setups[name] = []string{root, rootSeccomp}
 		case *everySetup:
