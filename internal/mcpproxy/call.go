@@ -61,7 +61,7 @@ func (l *link) do(ctx context.Context, c *call) (Reply, error) {
 				return Reply{}, context.Cause(l.ctx)
 			}
 		case <-ctx.Done():
-			if l.terms.Load() != nil && l.ctx.Err() == nil { // a handshake is never cancelled
+			if c.method != mcp.MethodServerDiscover && l.terms.Load() != nil && l.ctx.Err() == nil { // a handshake is never cancelled
 				l.transport.tell(Line(nil, mcp.MethodNotificationCancelled, Object{{"requestId", number(c.id)}}))
 			}
 			return Reply{}, context.Cause(ctx)

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,7 +15,9 @@ const (
 	statelessVersion = mcp.ProtocolVersion20260728
 	olderVersion     = "2025-11-25"
 	// probeWait is how long a process may ignore server/discover before it is sent initialize too.
-	probeWait = time.Second
+	probeWait = 4 * time.Second
+	// answerGap is how long after the answer to initialize one to the probe still counts.
+	answerGap = 100 * time.Millisecond
 )
 
 // terms are what a handshake has settled.
@@ -64,35 +67,58 @@ func (l *link) meta(c *call) jsontext.Value {
 	return meta.JSON()
 }
 
+// era is what earlier starts have shown of a process.
+type era uint8
+
+const (
+	unknownEra era = iota
+	olderEra
+	statelessEra
+)
+
+// otherEraError says that a process must start again, to be greeted in another way.
+type otherEraError struct {
+	error
+	era era
+}
+
+func (e otherEraError) Unwrap() error { return e.error }
+
 // shake prefers the stateless revision. Silence may mean an older server or a slow start, so the probe stays open meanwhile.
-func (l *link) shake(probe bool) error {
+func (l *link) shake(known era) error {
+	if known == olderEra {
+		return l.initialize(l.ctx)
+	}
 	ctx, cancel := context.WithCancel(l.ctx)
 	defer cancel()
 	found := make(chan *terms, 1)
-	if probe {
-		go func() { found <- l.discover(ctx) }()
-		var silence <-chan time.Time
-		if l.server.Start != nil {
-			silence = time.After(probeWait)
+	go func() { found <- l.discover(ctx) }()
+	var silence <-chan time.Time
+	if l.server.Start != nil && known == unknownEra {
+		silence = time.After(min(probeWait, l.server.StartTimeout/2))
+	}
+	select {
+	case t := <-found:
+		if t == nil {
+			return l.initialize(ctx)
 		}
-		select {
-		case t := <-found:
-			if t != nil {
-				l.terms.Store(t)
-				return nil
-			}
-			probe = false
-		case <-silence:
-		}
+		l.terms.Store(t)
+		return nil
+	case <-silence:
 	}
 	err := l.initialize(ctx)
-	if err != nil && probe {
-		if t := <-found; t != nil {
-			l.terms.Store(t)
-			return nil
-		}
+	if err == nil {
+		time.AfterFunc(answerGap, cancel)
 	}
-	return err
+	switch t := <-found; {
+	case t == nil:
+		return err
+	case err == nil: // it has both eras and is now bound to the older, which must not depend on the machine's load
+		return otherEraError{errors.New("it answered both greetings"), statelessEra}
+	default:
+		l.terms.Store(t)
+		return nil
+	}
 }
 
 func (l *link) discover(ctx context.Context) *terms {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -23,6 +24,8 @@ type fake struct {
 	onCall func(*run, message)
 	// mute never answers, and fragile exits if it is probed.
 	mute, fragile bool
+	// slow has both eras, and takes this long to start.
+	slow          time.Duration
 	tools         atomic.Value
 	starts        atomic.Int32
 	subscriptions atomic.Int32
@@ -74,11 +77,14 @@ func (f *fake) start(context.Context) (Process, error) {
 	f.latest.Store(r)
 	f.tools.CompareAndSwap(nil, tool("t", "plain"))
 	go func() {
+		time.Sleep(f.slow)
 		for m, err := r.next(); err == nil; m, err = r.next() {
 			switch {
 			case f.mute || m.id == nil:
 			case m.method == mcp.MethodServerDiscover && f.fragile:
 				r.close()
+			case m.method == mcp.MethodServerDiscover && f.slow > 0:
+				r.answer(m, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
 			case m.method == mcp.MethodInitialize:
 				r.answer(m, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{"subscribe":true}}}`)
 			case m.method == mcp.MethodToolsList:

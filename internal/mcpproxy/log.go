@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
@@ -33,7 +34,7 @@ func (l *link) lowerLogLevel(ctx context.Context, wanted mcp.LoggingLevel) {
 		return
 	}
 	if l.logLevel.Store(wanted); l.terms.Load().has("logging") {
-		ctx, cancel := context.WithTimeout(ctx, probeWait)
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		_, _ = l.ask(ctx, mcp.MethodSetLogLevel, Object{{"level", Quote(wanted)}}) // the call matters more than its log
 	}

@@ -77,6 +77,15 @@ func TestAListWaitsOnlySoLong(t *testing.T) {
 	}, mute, &fake{name: "fragile", fragile: true}, &fake{name: "good"})
 }
 
+func TestASlowStartDoesNotDecideTheEra(t *testing.T) {
+	echo := func(r *run, m message) { r.answer(m, string(m.params.JSON())) }
+	withProxy(t, t.TempDir(), func(b *bench) {
+		b.want(b.call("quick_t"), statelessVersion)
+		b.want(b.call("slow_t"), statelessVersion)
+		b.want(b.notes(), "!failed")
+	}, &fake{name: "quick", slow: time.Second, onCall: echo}, &fake{name: "slow", slow: probeWait + time.Second, onCall: echo})
+}
+
 func TestACancellationReachesTheServer(t *testing.T) {
 	heard := make(chan bool, 1)
 	withProxy(t, t.TempDir(), func(b *bench) {

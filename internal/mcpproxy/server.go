@@ -40,8 +40,8 @@ type server struct {
 	// stale has a bit for each list that the server says has changed; relist and doubt wake its keeper.
 	stale         atomic.Uint32
 	relist, doubt chan struct{}
-	// older is set for a process that a probe has ended, and that has then taken initialize.
-	older bool
+	// era is that of the last handshake that needed a second start.
+	era era
 
 	mu    sync.Mutex
 	state state
@@ -115,9 +115,9 @@ func (s *server) live(ctx context.Context) (*link, error) {
 func (s *server) keep(ctx context.Context) {
 	for pause, said := minBackOff, ""; ; pause = min(2*pause, maxBackOff) {
 		started := time.Now()
-		err := s.run(ctx, !s.older)
-		if errors.As(err, new(probeError)) && ctx.Err() == nil {
-			err = s.run(ctx, false)
+		err := s.run(ctx, s.era)
+		if other, ok := errors.AsType[otherEraError](err); ok {
+			err = s.run(ctx, other.era)
 		}
 		if ctx.Err() != nil {
 			s.enter(state{failure: errStopping, retry: time.Now().Add(maxBackOff)})
@@ -139,13 +139,8 @@ func (s *server) keep(ctx context.Context) {
 	}
 }
 
-// probeError is the end of a process during the handshake. Some exit if their first request is not initialize.
-type probeError struct{ error }
-
-func (e probeError) Unwrap() error { return e.error }
-
 // run returns why the server has ended.
-func (s *server) run(ctx context.Context, probe bool) error {
+func (s *server) run(ctx context.Context, known era) error {
 	if ctx.Err() != nil {
 		return errStopping
 	}
@@ -159,13 +154,14 @@ func (s *server) run(ctx context.Context, probe bool) error {
 		return cmp.Or(context.Cause(l.ctx), err)
 	}
 	defer l.transport.close()
-	if err := l.shake(probe); err != nil {
-		if probe && s.Start != nil && l.ctx.Err() != nil && !errors.Is(err, late) {
-			return probeError{err}
+	if err := l.shake(known); err != nil {
+		// Some exit if their first request is not initialize.
+		if known == unknownEra && s.Start != nil && l.ctx.Err() != nil && !errors.Is(err, late) {
+			return otherEraError{err, olderEra}
 		}
 		return err
 	}
-	s.older = !probe
+	s.era = known
 	s.listenForChanges(l)
 	if err := s.readLists(l.ctx, l, everyList); err != nil {
 		return err
