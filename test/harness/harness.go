@@ -70,8 +70,8 @@ func (s Setup) Build(t testing.TB, packages ...string) string {
 	}
 	folder := filepath.Join(buildFolder, s.Backend+strconv.Itoa(s.Landlock)+"-"+filepath.Base(packages[0]))
 	build, _ := builds.LoadOrStore(folder, sync.OnceValue(func() error {
-		args := []string{"build", "-o", folder + "/"}
-		linker := "-X supervisor/internal/cli.defaultBackend=" + s.Backend
+		args := []string{"build", "-trimpath", "-o", folder + "/"}
+		linker := "-w -X supervisor/internal/cli.defaultBackend=" + s.Backend
 		if s.Landlock > 0 {
 			linker += " -X supervisor/internal/jail/floor.landlockCeiling=" + strconv.Itoa(s.Landlock)
 		}
