@@ -208,6 +208,8 @@ var parsedDefault = Policy{
 		{"~/.claude/settings.json", "policies/default.toml:30", true},
 		{"~/.codex/config.toml", "policies/default.toml:31", true},
 		{"~/.gemini/settings.json", "policies/default.toml:31", true},
+		{"~/.codex/supervisor-models.json", "policies/default.toml:31", true},
+		{"~/.gemini/policies", "policies/default.toml:31", true},
 		{"~/.vibe/hooks.toml", "policies/default.toml:33", true},
 		{"~/.vibe/plugins", "policies/default.toml:33", true},
 		{"~/.vibe/tools", "policies/default.toml:33", true},
