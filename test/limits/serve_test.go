@@ -10,11 +10,11 @@ import (
 // survives runs a command that meets a limit, beside a background job.
 func (s server) survives(command, key string) {
 	s.Helper()
-	s.call("process_start", client.Args{"command": "echo kept > /tmp/mark; exec cat"}, `"status":"running"`)
+	s.call("process_start", client.Args{"command": "echo kept > ~/mark; exec cat"}, `"status":"running"`)
 	s.bash(command, `"limit":"`+key+`"`, "or ask the user to raise it")
 	s.call("process_write", client.Args{"process_id": "p1", "text": "alive\n"})
 	s.call("process_output", client.Args{"process_id": "p1", "wait_seconds": 30}, "alive", `"status":"running"`)
-	s.bash("cat /tmp/mark notes.txt", `kept\nplain`, `"returncode":0`)
+	s.bash("cat ~/mark notes.txt", `kept\nplain`, `"returncode":0`)
 	s.logged(key)
 }
 
