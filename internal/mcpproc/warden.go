@@ -187,5 +187,8 @@ func endOf(call *jail.Call) ending {
 	if err != nil {
 		return ending{cli.ExitRefused, err}
 	}
+	if call.Hit != nil {
+		return ending{status, fmt.Errorf("it exited with status %d: %s", status, call.Hit)}
+	}
 	return ending{status, fmt.Errorf("it exited with status %d", status)}
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,14 +25,12 @@ func TestMain(m *testing.M) { harness.Main(m) }
 type host struct {
 	*testing.T
 	*harness.Machine
-	// flags are given to each start.
-	flags []string
 }
 
-func newHost(t *testing.T, setup harness.Setup, flags ...string) *host {
+func newHost(t *testing.T, setup harness.Setup) *host {
 	t.Parallel()
 	harness.Need(t, "/usr/bin/python3")
-	h := &host{T: t, Machine: harness.New(t, setup), flags: flags}
+	h := &host{T: t, Machine: harness.New(t, setup)}
 	probe, err := os.ReadFile("testdata/probe.py")
 	h.must(err)
 	h.write("bin/probe", string(probe))
@@ -128,9 +125,9 @@ type session struct {
 
 func (h *host) serve(flags ...string) *session {
 	h.Helper()
-	cmd := h.Command(h.Program, slices.Concat([]string{"serve", "--auto-approve"}, h.flags, flags)...)
+	cmd := h.Command(h.Program, append([]string{"serve", "--auto-approve"}, flags...)...)
 	s := &session{host: h, errors: filepath.Join(h.TempDir(), "errors")}
-	file, err := os.Create(s.errors)
+	file, err := os.OpenFile(s.errors, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	h.must(err)
 	defer file.Close()
 	cmd.Stderr = file

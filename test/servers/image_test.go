@@ -10,14 +10,14 @@ import (
 	"supervisor/test/harness"
 )
 
-// viewer answers every call with what it finds. The image has no Python.
+// viewer answers every call with what it finds. It needs only bash.
 const viewer = `while read -r line; do
 	[[ $line =~ \"id\":\ *([^,}]+) ]] && id=${BASH_REMATCH[1]} || continue
 	case $line in
 	*'"initialize"'*) body='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"viewer","version":"1"}}' ;;
 	*tools/list*) body='"result":{"tools":[{"name":"look","inputSchema":{"type":"object"}}]}' ;;
 	*tools/call*)
-		found=$(echo $KEY $(cat $1/notes.txt $1/.env 2>&1) $(test -e /usr/bin/python3 || echo no-python))
+		found=$(echo $KEY $(cat $1/notes.txt $1/.env 2>&1))
 		body='"result":{"content":[{"type":"text","text":"'$found'"}]}' ;;
 	*) body='"error":{"code":-32601,"message":"no such method"}' ;;
 	esac
@@ -42,9 +42,11 @@ func TestAnImageSelectsTheContainerBackend(t *testing.T) {
 	keys := `command = "bash $TOP/bin/viewer {workspace}"` + "\nreadable = ['$TOP/bin']\nimage = '" + containerd.Debian + "'"
 	h.configure(h.fileSecret("KEY", h.Secret), server("given", keys, `workspace = "read"`, `secrets = ["KEY"]`), server("bare", keys), probe("plain"))
 	s := h.serve()
-	h.want(s.call("given_look", args{}), "[secret KEY] plain", ".env: Permission denied", "no-python")
+	h.want(s.call("given_look", args{}), "[secret KEY] plain", ".env: Permission denied")
 	h.wantNo(s.call("bare_look", args{}), "plain", "secret")
-	s.can("plain", "test -e /usr/bin/python3")
+	s.can("plain", "true")
+	h.want(h.Must(`supervisor log | grep "server given in"`), ", container,")
+	h.want(h.Must(`supervisor log | grep "server plain in"`), ", namespace,")
 	s.close()
 	h.must(daemon.AwaitClean(patience))
 }
