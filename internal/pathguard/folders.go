@@ -118,11 +118,9 @@ func (g *Guard) recall(c *Caller, fd int, now time.Duration, moves uint64) *know
 // MayEnter refuses a folder that is outside. The kernel would say that it does not exist.
 func (g *Guard) MayEnter(c *Caller, name Name) error {
 	p, err := g.findExisting(c, Read, name, true)
-	if err == nil && g.made != nil { // its names are in view anyway
-		p.close()
-	} else if err == nil {
+	if err == nil {
 		defer p.close()
-		if v := g.Rules().Judge(Read, p.path, Dir); v.Rule == RuleOutside && (v.at.areas != nil || v.at.area != v.at.own) {
+		if v := g.Rules().Judge(Read, p.path, Dir); v.Rule == RuleOutside && !v.isLent && (g.made != nil || v.at.areas != nil || v.at.area != v.at.own) {
 			err = g.Rules().Absent(Read, p.path)
 		}
 	}

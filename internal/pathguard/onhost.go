@@ -105,8 +105,9 @@ func (g *Guard) crossesMounts(from, to string) bool {
 	return a.area != b.area && (a.area.Zone != Private || b.area.Zone != Private)
 }
 
-// hostPath returns the path that one in the jail's private home stands for. Others stay as they are.
-func (s *Spec) hostPath(absolute string) string {
+// HostPath returns the path that one in the jail's private home stands for. Others stay as they are.
+func (r *Rules) HostPath(absolute string) string {
+	s := &r.spec
 	if s.SharesHost() && sys.Within(absolute, s.Folder+s.Home) {
 		return absolute[len(s.Folder):]
 	}

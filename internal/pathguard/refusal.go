@@ -70,7 +70,7 @@ func (r *Rules) Absent(op Op, path string) error {
 // absent is Rules.Absent, except where the jail is using a private folder of its own.
 // That the host has a file of the same name means nothing then.
 func (g *Guard) absent(op Op, path string) error {
-	if onHost := g.spec.hostPath(path); onHost != path {
+	if onHost := g.Rules().HostPath(path); onHost != path {
 		return g.absentInHome(op, path, onHost)
 	}
 	err := g.Rules().Absent(op, path)

@@ -144,7 +144,11 @@ func (f *fileCall) locate(ctx context.Context) (place, error) {
 	if r != nil && r.Rule != pathguard.RuleOutside && r.Rule != pathguard.RuleReadOnly {
 		return at, nil
 	}
-	route, _ := pathguard.NewResolver().Follow(at.path) // a write can make what is missing
+	meant := at.path
+	if r != nil {
+		meant = advisor.Rules.HostPath(at.path)
+	}
+	route, _ := pathguard.NewResolver().Follow(meant) // a write can make what is missing
 	switch {
 	case r == nil && !keeper.Claims(f.mode(), f.Op, route.Real):
 		return at, nil

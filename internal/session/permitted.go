@@ -81,7 +81,7 @@ func (c *Call) probeWords(ctx context.Context, sh *shell) {
 			absolute = absolute[:strings.LastIndexByte(absolute[:wild], '/')+1]
 		}
 		zone := in.refusals.advisor.Rules.Judge(pathguard.Read, path.Clean(absolute), pathguard.File).Zone()
-		if zone != pathguard.Outside && zone != pathguard.Private || unix.Access(absolute, unix.F_OK) != nil {
+		if zone != pathguard.Outside && zone != pathguard.Private || unix.Access(in.refusals.advisor.Rules.HostPath(absolute), unix.F_OK) != nil {
 			continue
 		}
 		if probed++; probed > most {
@@ -91,7 +91,7 @@ func (c *Call) probeWords(ctx context.Context, sh *shell) {
 		if err != nil || found.Location == nil {
 			return
 		}
-		if r := found.Location.Refused; r != nil && (r.Absent || r.Rule == pathguard.RuleOutside) {
+		if r := found.Location.Refused; r != nil && !r.Lent && (r.Absent || r.Rule == pathguard.RuleOutside) {
 			in.refusals.receive(sh.ID, r, 0)
 		}
 	}

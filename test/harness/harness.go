@@ -128,6 +128,7 @@ const (
 // Setups are the situations that every wall is tested in.
 var Setups = []Setup{
 	{}, {Root: true}, {Landlock: OldestLandlock}, {Root: true, Landlock: ScopedLandlock},
+	{Backend: Seccomp}, {Backend: Seccomp, Root: true, Landlock: OldestLandlock},
 }
 
 // SharesHost reports whether the setup runs on the seccomp backend, as a whole suite does if the variable names that.

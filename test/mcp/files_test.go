@@ -58,7 +58,11 @@ for f in ("own", "shared", "team/file", "program"): print(oct(os.stat(f).st_mode
 	s.ok("edit", edit("own"))
 	s.ok("edit", edit("team/file"))
 	h.want(s.ok("edit", edit("program")).text, "other hard links")
-	s.fails("edit", edit("shared"), "access list")
+	if h.setup.SharesHost() { // it can name other users
+		s.ok("edit", edit("shared"))
+	} else {
+		s.fails("edit", edit("shared"), "access list")
+	}
 	if after := h.Must(describe); after != before {
 		t.Errorf("got\n%s\nwant\n%s", after, before)
 	}

@@ -174,7 +174,11 @@ func TestReadOnlyPolicy(t *testing.T) {
 func TestInitIsClosedToTheFileTools(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		s := h.serve()
-		for _, path := range []string{"/proc/self/environ", "/proc/1/maps", "/proc/self/mem", "/proc/self/fd/0", "/dev/stdin", "/dev/stderr"} {
+		init := "/proc/1"
+		if h.setup.SharesHost() { // there that is the host's
+			init = "/proc/self"
+		}
+		for _, path := range []string{"/proc/self/environ", init + "/maps", "/proc/self/mem", "/proc/self/fd/0", "/dev/stdin", "/dev/stderr"} {
 			s.fails("read_file", args{"path": path})
 			s.fails("grep", args{"pattern": ".", "path": path})
 			s.fails("write_file", args{"path": path, "content": "x"})

@@ -65,15 +65,16 @@ func TestInitIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
 		m.Must(prelude + `supervisor run -- bash -ec "$(declare -f fails is)"'
-			for thread in /proc/1/task/*; do
+			grep -q supervisor-init /proc/$PPID/cmdline # nothing below may be aimed at another process
+			for thread in /proc/$PPID/task/*; do
 				for signal in $(seq 64); do kill -$signal ${thread##*/} 2> /dev/null || true; done
 				fails prlimit -p ${thread##*/} --nofile=1
 				for entry in mem environ maps fd/0 cwd/notes.txt exe root/etc/passwd; do
 					fails cat $thread/$entry; fails cat /proc/${thread##*/}/$entry
 				done
 			done
-			fails strace -p 1; prlimit -p $$ --nofile=100; (cd /proc/1; fails cat environ)
-			is "$(cat notes.txt)" plain; grep -q init /proc/1/cmdline'`)
+			fails strace -p $PPID; prlimit -p $$ --nofile=100; (cd /proc/$PPID; fails cat environ)
+			is "$(cat notes.txt)" plain'`)
 	})
 }
 
@@ -126,7 +127,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 func TestAHostThatLacksAWallRunsNothing(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
-	const limited = `unshare -Ur sh -c 'echo %d > /proc/sys/user/max_user_namespaces; supervisor run -- touch ran'`
+	const limited = `unshare -Ur sh -c 'echo %d > /proc/sys/user/max_user_namespaces; supervisor run --backend namespace -- touch ran'`
 	for command, cause := range map[string]string{
 		fmt.Sprintf(limited, 0): "raise the sysctl user.max_user_namespaces",
 		harness.Build(t, 1, "supervisor/cmd/supervisor") + "/supervisor run -- touch ran": "Landlock",

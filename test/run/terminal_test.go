@@ -110,7 +110,7 @@ func TestBashFeelsLikeBash(t *testing.T) {
 			if greeting := s.press("supervisor run --env PS1='in''ner> ' -- bash --norc\n", "inner> "); strings.Contains(greeting, "job control") {
 				t.Error(greeting)
 			}
-			s.press("tty; stty size\n", "/dev/pts/0\r\n30 200\r\n", "inner> ")
+			s.press("tty; stty size\n", "/dev/pts/", "\r\n30 200\r\n", "inner> ")
 			s.resize(40, 120)
 			s.press("until [ \"$(stty size)\" = '40 120' ]; do sleep 0.01; done; "+sayReady+"\n", "ready", "inner> ")
 			s.press("sh -c \""+sayReady+"; exec sleep 100\"\n", "ready")
