@@ -35,7 +35,7 @@ func processes(descendants []int) (open, closed []int) {
 		case pid == self, err != nil && !isInJail(pid):
 		case errors.Is(err, unix.EACCES):
 			closed = append(closed, pid)
-		case unix.Kill(pid, 0) == nil:
+		default:
 			open = append(open, pid)
 		}
 	})
@@ -50,7 +50,9 @@ func (c *command) members() (pids []int) {
 	if unix.Getpid() != 1 {
 		descendants = sys.Descendants() // not on the cell's thread, whose opens the broker would judge as the command's
 	}
-	if c.cell.do(func() { pids, others = processes(descendants) }); len(others) == 0 {
+	c.cell.do(func() { pids, others = processes(descendants) })
+	// Nor this: kill can be a trapped call there, and Go makes it without letting its collector, and so the broker, go on.
+	if pids = slices.DeleteFunc(pids, func(pid int) bool { return unix.Kill(pid, 0) != nil }); len(others) == 0 {
 		return pids
 	}
 	_, opaque := processes(descendants)
