@@ -57,8 +57,13 @@ func startChild(program string, backend plan.Backend, attributes *syscall.SysPro
 		return nil, -1, err
 	}
 	defer unix.Close(pair[1])
+	env := InitEnv()
+	if backend.SharesHost() {
+		// Go preempts by tgkill, from any thread and with its scheduler locked. On a cell's thread that can be a trapped call.
+		env = append(env, "GODEBUG=asyncpreemptoff=1")
+	}
 	pid, err := syscall.ForkExec(program, []string{wire.InitName, backend.String()}, &syscall.ProcAttr{
-		Env: InitEnv(), Files: []uintptr{uintptr(pair[1]), uintptr(unix.Stderr), uintptr(unix.Stderr)}, Sys: attributes,
+		Env: env, Files: []uintptr{uintptr(pair[1]), uintptr(unix.Stderr), uintptr(unix.Stderr)}, Sys: attributes,
 	})
 	if err != nil {
 		unix.Close(pair[0])
