@@ -264,3 +264,15 @@ func TestErrorsNameTheLineAndQuoteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyKeepsTheNamedKeys(t *testing.T) {
+	for format, text := range map[Format]string{
+		JSON: `{"a": {"b": [1], "c": "x", "key": 1}, /* key */ "d": true, "key": 2}`,
+		TOML: "d = true # key\nkey = 2\n[a]\nb = [1]\nc = 'x'\nkey = 1",
+	} {
+		data, err := Only(format, []byte(text), []string{"a.b", "d", "a.c", "absent.e"})
+		if got := fmt.Sprint(decode(t, format, string(data))); err != nil || got != "map[a:map[b:[1] c:x] d:true]" || strings.Contains(string(data), "key") {
+			t.Errorf("%v: %s", err, data)
+		}
+	}
+}

@@ -63,10 +63,6 @@ func (c *trial) run(wrapper, flags, prompt string, calls ...call) (output string
 		flags += " -p"
 	}
 	result := c.m.Shell(wrapper+" "+c.command+" "+flags+` "$PROMPT"`, env...)
-	headers, bodies := c.model.received()
-	if folder := os.Getenv("KEEP_REQUESTS"); folder != "" {
-		_ = os.WriteFile(folder+"/"+strings.ReplaceAll(c.Name(), "/", "-"), []byte(result.Output+"\n"+headers+bodies), 0o600)
-	}
 	if result.Status != 0 || !strings.Contains(result.Output, lastWords) || len(c.model.calls) > 0 {
 		c.Fatalf("exit %d with %d calls left:\n%s", result.Status, len(c.model.calls), result.Output)
 	}

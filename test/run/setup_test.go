@@ -1,0 +1,25 @@
+package run_test
+
+import (
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+func TestSetupShowsTheChangeAndAsks(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	const look = "ls ~/.claude.json\n"
+	s.press("supervisor setup claude --print\n", "mcpServers.supervisor.command", "stay outside", "outer> ")
+	s.press("supervisor setup claude < /dev/null\n", "add --yes", "outer> ")
+	s.press("supervisor setup claude --yes -- --auto-aprove\n", "did you mean", "outer> ")
+	s.press("supervisor setup claude\n", "permissions.deny gains", "[y/N] ")
+	s.press("\n", "nothing was changed", "outer> ")
+	s.press(look, "No such file", "outer> ")
+	s.press("supervisor setup claude\n", "[y/N] ")
+	s.press("y\n", "Done", "outer> ")
+	s.press("supervisor setup claude\n", "set up already", "outer> ")
+	s.press("supervisor setup claude --undo\n", "(deleted)", "[y/N] ")
+	s.press("y\n", "Undone", "outer> ")
+	s.press(look, "No such file", "outer> ")
+}
