@@ -69,6 +69,7 @@ bench: build
 	scripts/install-tools bench
 	scripts/install-tools container
 	go run ./test/bench -bin bin
+	go run ./test/replay
 
 clean:
 	rm -rf bin dist
