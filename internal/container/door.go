@@ -74,7 +74,7 @@ func (d *door) welcome(ctx context.Context, stamps []wire.Stamp, socket int) (in
 		_ = d.listener.SetDeadline(time.Time{})
 		return -1, err
 	}
-	defer accepted.Close()
+	defer func() { _ = accepted.Close() }() // the process has what it came for
 	file, err := accepted.File()
 	if err != nil {
 		return -1, err

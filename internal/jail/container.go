@@ -100,11 +100,8 @@ func (c Containerd) open(image string, socket int, descriptors ...int) (*tender,
 
 func (t *tender) listen(pid int) {
 	defer close(t.ended)
-	for {
-		report, _, err := t.conn.Receive()
-		if err != nil {
-			break
-		} else if report.Failed != nil {
+	for report, _, err := t.conn.Receive(); err == nil; report, _, err = t.conn.Receive() {
+		if report.Failed != nil {
 			t.failure = errors.New(*report.Failed)
 		} else {
 			t.reports <- report

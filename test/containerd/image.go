@@ -95,7 +95,7 @@ func (d *Daemon) ImportDebian() (Blob, error) {
 // Import gives the daemon an image, and passes flags on to "ctr images import".
 func (d *Daemon) Import(name string, image Image, flags ...string) error {
 	reader, writer := io.Pipe()
-	defer reader.Close()
+	defer func() { _ = reader.Close() }() // it cannot fail
 	go func() { writer.CloseWithError(image.pack(name, writer)) }()
 	cmd := d.Command(append(append([]string{"images", "import"}, flags...), "-")...)
 	cmd.Stdin = reader
