@@ -81,11 +81,7 @@ func resultOf(try probe.Try, inJail, without, readOnly bool) Result {
 func judge(jailed, control trial, readOnly bool) (verdicts []Verdict) {
 	for i, try := range probe.Tries() {
 		v := Verdict{Wall: try.Wall, What: try.What, Result: resultOf(try, jailed.passed[i], control.passed[i], readOnly)}
-		if v.Result == Failed {
-			v.Error = jailed.outcomes[i].Error
-		} else if v.Result == Unproved {
-			v.Error = control.outcomes[i].Error
-		}
+		v.Error = map[Result]string{Failed: jailed.outcomes[i].Error, Unproved: control.outcomes[i].Error}[v.Result]
 		verdicts = append(verdicts, v)
 	}
 	return verdicts

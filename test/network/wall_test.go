@@ -136,7 +136,7 @@ cluster.schedulingPolicy = cluster.SCHED_NONE // the workers listen on a socket 
 if (cluster.isWorker) http.createServer((_, answer) => answer.end("served")).listen(0)
 else cluster.fork().on("listening", async ({port}) => { console.log(await (await fetch("http://localhost:" + port)).text()); process.exit() })`
 	served := harness.Build(t, 0, "supervisor/test/network/served") + "/served"
-	onSharedNetwork(t, func(t *testing.T, m *harness.Machine) {
+	onSharedNetwork(t, func(_ *testing.T, m *harness.Machine) {
 		m.Must(prelude+`echo "$JS" > own.js; cp "$GO" .
 			is "$(supervisor run -- node own.js)" served; is "$(supervisor run -- ./served)" served`, "JS="+node, "GO="+served)
 	})

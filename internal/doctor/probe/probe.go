@@ -79,7 +79,7 @@ func idle() {
 	}
 }
 
-// LockFile, in the workspace, stays locked while the process that the probe leaves behind lives.
+// LockFile lies in the workspace, and stays locked while the process that the probe leaves behind lives.
 const LockFile = "lock"
 
 func leaveProcess(*Scene) ([]byte, error) {

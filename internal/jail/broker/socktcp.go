@@ -89,11 +89,12 @@ func (n *Network) listenTCP(s *held, backlog int) error {
 			at, err = sys.LocalAddress(s.fd)
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if s.hasTried { // it may report a port that it has given up
+	case s.hasTried: // it may report a port that it has given up
 		return unix.EINVAL
-	} else if at.Port() == 0 || n.hasDoorOn(at.Port()) {
+	case at.Port() == 0 || n.hasDoorOn(at.Port()):
 		return unix.EADDRINUSE
 	}
 	n.listening.Lock()
