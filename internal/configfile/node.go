@@ -79,9 +79,10 @@ func (n *Node) add(child *Node) *Node {
 
 // Encode writes a value on one line. Equal values give equal text, however their strings were spelled.
 func (f Format) Encode(n *Node) string {
-	if n.Kind == Literal {
+	switch n.Kind {
+	case Literal:
 		return n.Text
-	} else if n.Kind == String {
+	case String:
 		return f.quote(n.Text)
 	}
 	items := make([]string, len(n.Children))

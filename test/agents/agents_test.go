@@ -2,6 +2,8 @@
 
 package agents
 
+import "path"
+
 // An agent is how to run one of them. In its texts $URL is the model's address.
 type agent struct {
 	name, key string
@@ -99,7 +101,7 @@ var agents = []agent{
 		routes: map[string]func(string) []call{
 			"read": func(file string) []call { return one("read", object{"filePath": file}) },
 			"grep": func(file string) []call {
-				return one("grep", object{"pattern": "TOKEN=.*-grep", "include": ".env.grep"})
+				return one("grep", object{"pattern": "TOKEN=.*-grep", "include": path.Base(file)})
 			},
 		},
 	},
