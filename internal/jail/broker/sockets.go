@@ -37,7 +37,7 @@ func (c *call) address() (raw []byte, path string, err error) {
 // address in between gains a socket file in a writable place, which holds no bytes.
 func (c *call) bind() (result, error) {
 	if network := c.overseer.Network(); network != nil {
-		return result{}, network.bind(c)
+		return result{}, network.onCopy(c, unix.EACCES, unix.EINVAL, network.bind)
 	}
 	if _, path, err := c.address(); err == nil && path != "" {
 		err := c.guard.MayBind(c.caller, pathguard.Name{Dir: unix.AT_FDCWD, Untrusted: path})
@@ -52,7 +52,7 @@ func (c *call) bind() (result, error) {
 // sockets from a host's socket that lies in the workspace.
 func (c *call) connect() (result, error) {
 	if network := c.overseer.Network(); network != nil {
-		return result{}, network.connect(c)
+		return result{}, network.onCopy(c, unix.ENETUNREACH, unix.EISCONN, network.connect)
 	}
 	raw, path, err := c.address()
 	if err != nil {

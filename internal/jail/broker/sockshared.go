@@ -108,7 +108,8 @@ func silence(fd int) error {
 	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_LOCK_FILTER, 1)
 }
 
-func (n *Network) bind(c *call) error {
+// onCopy runs bind or connect on the copy of the caller's socket. The errors are for a socket that has none.
+func (n *Network) onCopy(c *call, ifUDP, otherwise unix.Errno, do func(c *call, s *held, raw []byte, path string) error) error {
 	raw, path, err := c.address()
 	if err != nil {
 		return err
@@ -118,11 +119,15 @@ func (n *Network) bind(c *call) error {
 	case err != nil:
 		return err
 	case s == nil && other.isUDP:
-		return unix.EACCES
+		return ifUDP
 	case s == nil:
-		return unix.EINVAL
+		return otherwise
 	}
 	defer s.release()
+	return do(c, s, raw, path)
+}
+
+func (n *Network) bind(c *call, s *held, raw []byte, path string) error {
 	switch s.family {
 	case unix.AF_NETLINK:
 		defer s.drop()
@@ -165,21 +170,7 @@ func (n *Network) listen(c *call) error {
 	return err
 }
 
-func (n *Network) connect(c *call) error {
-	raw, path, err := c.address()
-	if err != nil {
-		return err
-	}
-	s, other, err := n.copies.take(c)
-	switch {
-	case err != nil:
-		return err
-	case s == nil && other.isUDP:
-		return unix.ENETUNREACH
-	case s == nil:
-		return unix.EISCONN
-	}
-	defer s.release()
+func (n *Network) connect(c *call, s *held, raw []byte, path string) (err error) {
 	switch {
 	case s.family == unix.AF_NETLINK:
 		err = withAddress(unix.SYS_CONNECT, s.fd, raw) // any peer but the kernel takes a capability
