@@ -13,11 +13,12 @@ import (
 func (d *Desk) settle(q *Question, id digest, answer Answer, by string) Outcome {
 	grants, outcome := q.grants(), Outcome{Answer: answer}
 	var saved []policy.Grant
-	if answer > Always {
+	switch {
+	case answer > Always:
 		outcome.Answer = No
-	} else if answer != No && q.isAcceptance() {
+	case answer != No && q.isAcceptance():
 		outcome.Answer = Once
-	} else if answer == Always {
+	case answer == Always:
 		if saved, outcome.Notice = d.save(grants); len(saved) == 0 {
 			outcome.Answer = Session
 		}

@@ -77,7 +77,10 @@ func relayedStream(t *testing.T) func(line string, parts ...string) string {
 	return func(line string, parts ...string) string {
 		t.Helper()
 		fmt.Fprintln(in, `{"jsonrpc":"2.0",`+line+`}`)
-		for lines.Scan() && strings.Contains(lines.Text(), "list_changed") {
+		for lines.Scan() {
+			if !strings.Contains(lines.Text(), "list_changed") {
+				break
+			}
 		}
 		for _, part := range parts {
 			if !strings.Contains(lines.Text(), part) {
