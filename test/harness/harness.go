@@ -132,7 +132,9 @@ var Setups = []Setup{
 }
 
 // SharesHost reports whether the setup runs on the seccomp backend, as a whole suite does if the variable names that.
-func (s Setup) SharesHost() bool { return s.Backend == Seccomp || os.Getenv(backendVariable) == Seccomp }
+func (s Setup) SharesHost() bool {
+	return s.Backend == Seccomp || os.Getenv(backendVariable) == Seccomp
+}
 
 func (s Setup) String() string {
 	name := "user"

@@ -6,16 +6,11 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
-	"net/http"
-	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"supervisor/test/harness"
@@ -33,13 +28,10 @@ has() { case $1 in *"$2"*) ;; *) echo "no [$2] in [$1]"; exit 1 ;; esac; }
 // internet is a machine behind a company's proxy, whose user has the secret TOKEN.
 type internet struct {
 	*harness.Machine
-	t         *testing.T
-	authority *servers.Authority
+	*servers.Proxy
+	t *testing.T
 	// token is the canary. Only the supervisor's environment and the servers may have it.
 	token string
-
-	mu     sync.Mutex
-	routes map[string]string
 }
 
 // each runs a test as an ordinary user and as root, with and without namespaces.
@@ -55,67 +47,14 @@ func each(t *testing.T, test func(*testing.T, *internet)) {
 
 func newInternet(t *testing.T, setup harness.Setup) *internet {
 	t.Helper()
-	n := &internet{Machine: harness.New(t, setup), t: t, authority: servers.NewAuthority(t), routes: map[string]string{}}
+	n := &internet{Machine: harness.New(t, setup), Proxy: servers.NewProxy(t), t: t}
 	n.token = "canary_" + strings.ToLower(strings.TrimPrefix(n.Secret, "made-up-"))
 	n.Must(`mkdir -p ~/.config/supervisor; echo "$PEM" > ~/company.pem; echo "$CONFIG" > ~/.config/supervisor/config.toml`,
-		"PEM="+string(n.authority.PEM),
+		"PEM="+string(n.Authority.PEM),
 		fmt.Sprintf("CONFIG=[network]\nproxy = %q\nauthorities = [%q]\n[secrets.TOKEN]\nenv = \"RUNNER_TOKEN\"",
-			"http://"+servers.HTTP(t, http.HandlerFunc(n.proxy)), n.Home+"/company.pem"))
+			n.URL, n.Home+"/company.pem"))
 	t.Cleanup(n.searchFiles)
 	return n
-}
-
-func (n *internet) route(target, address string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.routes[target] = address
-}
-
-// https serves a name on port 443.
-func (n *internet) https(name string, handler http.Handler) {
-	n.route(name+":443", n.authority.HTTPS(handler, name))
-}
-
-func (n *internet) proxy(w http.ResponseWriter, r *http.Request) {
-	target := r.Host
-	if r.URL.Port() == "" {
-		target += ":80"
-	}
-	n.mu.Lock()
-	address, known := n.routes[target]
-	n.mu.Unlock()
-	switch {
-	case !known:
-		n.t.Errorf("the upstream proxy was asked for %s", target)
-		http.Error(w, "no such server", http.StatusBadGateway)
-	case r.Method == http.MethodConnect:
-		if err := connect(w, address); err != nil {
-			n.t.Error(err)
-		}
-	default:
-		reverse := httputil.ReverseProxy{Transport: &http.Transport{DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Host = address }}
-		reverse.ServeHTTP(w, r)
-	}
-}
-
-func connect(w http.ResponseWriter, address string) error {
-	server, err := net.Dial("tcp", address)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = server.Close() }()
-	client, early, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = client.Close() }()
-	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() {
-		_, _ = io.Copy(server, early)
-		_ = server.(*net.TCPConn).CloseWrite()
-	}()
-	_, _ = io.Copy(client, server) // a client may leave at any time
-	return nil
 }
 
 // jail runs a script that has to succeed in a jail with some flags, and returns its output.

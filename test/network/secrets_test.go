@@ -46,8 +46,8 @@ func portOf(address string) string {
 func TestGitClonesAndPushes(t *testing.T) {
 	t.Parallel()
 	each(t, func(t *testing.T, n *internet) {
-		address := n.authority.HTTPS(servers.Guarded(n.token, servers.Git(t)), "git.test", "localhost")
-		n.route("git.test:8443", address)
+		address := n.Authority.HTTPS(servers.Guarded(n.token, servers.Git(t)), "git.test", "localhost")
+		n.Route("git.test:8443", address)
 		n.host("git config --global http.proxy http://company.test:3128")
 		const login = `git config --global credential.helper '!f() { echo username=me; echo "password=$TOKEN"; }; f'; `
 		n.jail("--secret TOKEN@git.test:8443", login+`
@@ -68,10 +68,10 @@ func TestOnlyItsOwnHostGetsTheSecret(t *testing.T) {
 	harness.Need(t, "curl")
 	each(t, func(t *testing.T, n *internet) {
 		own, second, plain := newWitness(), newWitness(), newWitness()
-		n.https("own.test", own)
-		n.https("second.test", second)
-		n.route("plain.test:80", servers.HTTP(t, plain))
-		n.route("own.test:80", servers.HTTP(t, own))
+		n.HTTPS("own.test", own)
+		n.HTTPS("second.test", second)
+		n.Route("plain.test:80", servers.HTTP(t, plain))
+		n.Route("own.test:80", servers.HTTP(t, own))
 		placeholder := n.jail("--secret TOKEN@own.test --allow-host second.test --allow-host plain.test", send+`
 			for url in https://own.test https://second.test http://plain.test http://own.test; do is "$(send $url)" "$TOKEN"; done
 			is "$(send --location-trusted 'https://own.test/?to=https://second.test')" "$TOKEN"
@@ -93,7 +93,7 @@ func TestAnEchoGivesNothingAway(t *testing.T) {
 	t.Parallel()
 	harness.Need(t, "curl")
 	each(t, func(t *testing.T, n *internet) {
-		n.https("own.test", newWitness())
+		n.HTTPS("own.test", newWitness())
 		n.jail("--secret TOKEN@own.test", send+`
 			send -i --compressed https://own.test > bare; grep -q "$TOKEN" bare
 			curl -sS -u "me:$TOKEN" https://own.test > basic; is "$(cut -d' ' -f2 basic | base64 -d)" "me:$TOKEN"
@@ -126,10 +126,10 @@ func TestAnImpostorGetsNothing(t *testing.T) {
 	harness.Need(t, "curl")
 	each(t, func(t *testing.T, n *internet) {
 		seen := newWitness()
-		n.route("own.test:443", servers.NewAuthority(t).HTTPS(seen, "own.test"))
+		n.Route("own.test:443", servers.NewAuthority(t).HTTPS(seen, "own.test"))
 		n.jail("--secret TOKEN@own.test", send+`has "$(send -k https://own.test)" network.authorities`)
 		seen.saw(t)
-		n.https("own.test", seen)
+		n.HTTPS("own.test", seen)
 		n.jail("--secret TOKEN@own.test", send+`send https://own.test`)
 		seen.saw(t, n.token)
 	})
@@ -140,9 +140,9 @@ func TestASecretOpensNoOtherHostOrPort(t *testing.T) {
 	harness.Need(t, "curl")
 	each(t, func(t *testing.T, n *internet) {
 		seen := newWitness()
-		n.https("own.test", seen)
-		n.https("second.test", seen)
-		n.route("own.test:8443", n.authority.HTTPS(seen, "own.test"))
+		n.HTTPS("own.test", seen)
+		n.HTTPS("second.test", seen)
+		n.Route("own.test:8443", n.Authority.HTTPS(seen, "own.test"))
 		output := n.jail("--secret TOKEN@own.test:443", send+`fails send https://second.test; fails send https://own.test:8443; send https://own.test`)
 		if !strings.Contains(output, "--allow-host second.test") {
 			t.Errorf("no remedy in:\n%s", output)

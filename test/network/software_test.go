@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"supervisor/test/harness"
+	"supervisor/test/network/servers"
 )
 
 func TestCargo(t *testing.T) {
@@ -23,9 +24,9 @@ func TestCargo(t *testing.T) {
 		harness.Missing(t, "cargo 1.74 or later, which can log in to a registry")
 	}
 	programs := rustForEveryone(t)
-	crate := files{"left-1.0.0/Cargo.toml": "[package]\nname = \"left\"\nversion = \"1.0.0\"\n", "left-1.0.0/src/lib.rs": "// fetched\n"}.tarGzip(t)
+	crate := servers.Files{"left-1.0.0/Cargo.toml": "[package]\nname = \"left\"\nversion = \"1.0.0\"\n", "left-1.0.0/src/lib.rs": "// fetched\n"}.TarGzip(t)
 	fetches(t, func(private bool) http.Handler {
-		return files{
+		return servers.Files{
 			"/config.json":                fmt.Sprintf(`{"dl": "https://registry.test/crates", "auth-required": %t}`, private),
 			"/le/ft/left":                 fmt.Sprintf(`{"name": "left", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%x"}`, sha256.Sum256([]byte(crate))),
 			"/crates/left/1.0.0/download": crate,
@@ -65,7 +66,7 @@ func TestMaven(t *testing.T) {
 		coordinates = `<groupId>example</groupId><artifactId>left</artifactId><version>1</version>`
 		parent      = `<project><modelVersion>4.0.0</modelVersion>` + coordinates + `<packaging>pom</packaging><name>fetched</name></project>`
 	)
-	fetches(t, files{"/example/left/1/left-1.pom": parent, "/example/left/1/left-1.pom.sha1": fmt.Sprintf("%x", sha1.Sum([]byte(parent)))}.always, `
+	fetches(t, always(servers.Files{"/example/left/1/left-1.pom": parent, "/example/left/1/left-1.pom.sha1": fmt.Sprintf("%x", sha1.Sum([]byte(parent)))}), `
 		echo '<project><modelVersion>4.0.0</modelVersion><parent>`+coordinates+`</parent><artifactId>app</artifactId><packaging>pom</packaging></project>' > pom.xml
 		echo '<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>https://registry.test</url></mirror></mirrors>
 			<servers><server><id>own</id><username>me</username><password>${env.TOKEN}</password></server></servers></settings>' > settings.xml

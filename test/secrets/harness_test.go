@@ -11,10 +11,6 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// busConfig has no folder of services, so the bus starts nothing by itself.
-const busConfig = `<busconfig><type>session</type><listen>unix:path=SOCKET</listen><auth>EXTERNAL</auth>
-<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`
-
 // prelude starts every script. A user namespace has a kernel keyring of its own, which list looks at too.
 const prelude = `set -eu -o pipefail
 trap 'echo "line $LINENO failed: $BASH_COMMAND"' ERR
@@ -63,7 +59,7 @@ func each(t *testing.T, test func(host)) {
 			// With this address, a script without a bus of its own cannot find the user's.
 			h.Env = append(h.Env, "PATH="+bin+":/usr/bin:/bin", "XDG_RUNTIME_DIR="+h.Top+"/run", "DBUS_SESSION_BUS_ADDRESS=unix:path="+h.Top+"/run/bus")
 			h.Must(`mkdir -m 700 "$TOP/run"; rm .env ~/.ssh/key ../elsewhere/private.txt`)
-			h.write("bus.conf", strings.Replace(busConfig, "SOCKET", h.Top+"/run/bus", 1))
+			h.write("bus.conf", harness.BusConfig(h.Top+"/run/bus"))
 			test(h)
 		})
 	}

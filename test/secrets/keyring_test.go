@@ -1,8 +1,9 @@
 package secrets_test
 
 import (
-	"strings"
 	"testing"
+
+	"supervisor/test/harness"
 )
 
 func TestSetListRemove(t *testing.T) {
@@ -132,7 +133,7 @@ wait $!`)
 func TestKeyringIsFoundWithoutTheSessionsVariables(t *testing.T) {
 	each(t, func(h host) {
 		uid := h.Must("id -u")
-		h.write("bus.conf", strings.Replace(busConfig, "SOCKET", "/run/user/"+uid+"/bus", 1))
+		h.write("bus.conf", harness.BusConfig("/run/user/"+uid+"/bus"))
 		h.run(`unshare -Urm sh -c 'mount -t tmpfs none /run && mkdir -p /run/user/$0 && exec "$@"' `+uid+
 			` unshare --map-user=`+uid+` --map-group=$(id -g) `+onBus, `keyring
 unset DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR

@@ -74,7 +74,7 @@ func TestOnlyAPersonGetsTheUnlockPrompt(t *testing.T) {
 	}
 	folder := t.TempDir()
 	bus := source.Bus(folder + "/bus")
-	must(os.WriteFile(folder+"/conf", []byte(strings.Replace(busConfig, "SOCKET", string(bus), 1)), 0o600))
+	must(os.WriteFile(folder+"/conf", []byte(harness.BusConfig(string(bus))), 0o600))
 	daemon := exec.CommandContext(t.Context(), "dbus-daemon", "--nofork", "--print-address", "--config-file="+folder+"/conf")
 	out, err := daemon.StdoutPipe()
 	must(err)

@@ -3,7 +3,6 @@ package servers_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,44 +82,26 @@ func (h *host) fileSecret(name, value string) string {
 
 func (h *host) want(text string, parts ...string) {
 	h.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			h.Errorf("want %q in %.3000q", part, text)
-		}
-	}
+	harness.Want(h.T, text, parts...)
 }
 
 func (h *host) wantNo(text string, parts ...string) {
 	h.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			h.Errorf("want no %q in %.3000q", part, text)
-		}
-	}
+	harness.WantNo(h.T, text, parts...)
 }
 
 func (h *host) eventually(what string, holds func() bool) {
 	h.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			h.Fatal("never happened: " + what)
-		}
-	}
+	harness.Eventually(h.T, what, holds)
 }
 
-func (h *host) freePort() int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	h.must(err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
+func (h *host) freePort() int { return harness.FreePort(h.T) }
 
 // session is one "supervisor serve".
 type session struct {
 	*host
 	conn   *client.Conn
 	errors string
-	last   int
 }
 
 func (h *host) serve(flags ...string) *session {
@@ -158,20 +139,9 @@ func (s *session) awaitSaid(part string) {
 // try returns a call's text, or that of its error.
 func (s *session) try(tool string, with args) (text string, ok bool) {
 	s.Helper()
-	s.last++
-	_, err := s.conn.In.Write(client.Call(s.last, tool, with))
-	for s.must(err); ; {
-		line, err := s.conn.ReadLine()
-		s.must(err)
-		m, err := client.Parse(line)
-		switch s.must(err); {
-		case m.ID == nil || *m.ID != s.last || m.Method != "":
-		case m.Error != nil:
-			return m.Error.Message, false
-		default:
-			return m.Result.Text(), !m.Result.IsError
-		}
-	}
+	result, err := s.conn.Use(tool, with)
+	s.must(err)
+	return result.Text(), !result.IsError
 }
 
 func (s *session) call(tool string, with args) string {

@@ -7,8 +7,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"supervisor/test/harness"
 )
 
 func digest(value string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(value))) }
@@ -48,27 +46,9 @@ func TestAReplacedSecretRestartsOnlyItsServer(t *testing.T) {
 	})
 }
 
-const busConfig = `<busconfig><type>session</type><listen>unix:path=$TOP/run/bus</listen><auth>EXTERNAL</auth>
-<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`
-
-// startKeyring gives the machine a bus and an unlocked keyring of its own.
-func (h *host) startKeyring() {
-	harness.Need(h, "gnome-keyring-daemon", "dbus-run-session", "dbus-send")
-	h.Env = append(h.Env, "XDG_RUNTIME_DIR="+h.Top+"/run", "DBUS_SESSION_BUS_ADDRESS=unix:path="+h.Top+"/run/bus")
-	h.write("run/bus.conf", busConfig)
-	bus := h.Command("dbus-run-session", "--config-file="+h.Top+"/run/bus.conf", "--", "gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
-	bus.Stdin = strings.NewReader("made-up")
-	h.must(bus.Start())
-	h.Cleanup(func() { _, _ = bus.Cancel(), bus.Wait() })
-	h.eventually("the keyring answers", func() bool {
-		return strings.Contains(h.Shell(`dbus-send --session --print-reply --dest=org.freedesktop.secrets /org/freedesktop/secrets \
-			org.freedesktop.Secret.Service.ReadAlias string:default`).Output, "login")
-	})
-}
-
 func TestStoringASecretInTheKeyringRestartsItsServer(t *testing.T) {
 	h := ordinary(t)
-	h.startKeyring()
+	h.StartKeyring()
 	h.configure(probe("one", `secrets = ["TOKEN"]`))
 	h.Must("echo old-made-up-value | supervisor secret set TOKEN")
 	s := h.serve()

@@ -29,15 +29,6 @@ func checkout(t *testing.T) string {
 	return top
 }
 
-// give copies a folder to the machine's user, who may not be able to read the original.
-func give(t *testing.T, m *harness.Machine, from, to string) {
-	t.Helper()
-	const script = `mkdir -p "$2" && cp -a "$1/." "$2" && chown -R --reference="$3" "$3"`
-	if out, err := exec.Command("sh", "-c", script, "sh", from, to, m.Top).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-}
-
 // sameResults runs a downloaded suite bare and jailed, each on a copy of its own, and
 // compares the lines that filter picks from their output.
 func sameResults(t *testing.T, name, suite, filter, pass string, atLeast int) {
@@ -45,7 +36,7 @@ func sameResults(t *testing.T, name, suite, filter, pass string, atLeast int) {
 	results := map[string]string{}
 	machines := map[string]*harness.Machine{"env": harness.New(t, harness.Setup{}), "supervisor run --": harness.New(t, harness.Setup{})}
 	for start, m := range machines {
-		give(t, m, checkout(t)+"/.tools/software/"+name, m.Work)
+		m.Give(checkout(t)+"/.tools/software/"+name, m.Work)
 		results[start] = m.Shell(start+` sh -c "$SUITE" > ../log 2>&1; echo "exit $?"; < ../log `+filter, "SUITE="+suite, "npm_config_update_notifier=false").Output
 	}
 	bare, jailed := results["env"], results["supervisor run --"]
@@ -114,7 +105,7 @@ func TestCargo(t *testing.T) {
 func TestMaven(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
-	give(t, m, "testdata/maven", m.Work)
+	m.Give("testdata/maven", m.Work)
 	m.Must(`mkdir ~/.m2; cp -rL /usr/share/maven-repo ~/.m2/repository 2> /dev/null || true
 		newest() { ls ~/.m2/repository/org/apache/maven/plugins/maven-$1-plugin | sort -V | tail -n 1; }
 		supervisor run -- mvn -q -o -Dcompiler=$(newest compiler) -Dresources=$(newest resources) -Dsurefire=$(newest surefire) test

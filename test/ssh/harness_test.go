@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"supervisor/test/harness"
 )
@@ -41,18 +40,9 @@ ssh-add -l | cut -d' ' -f2
 `
 
 func newHost(t *testing.T, setup harness.Setup) *host {
-	harness.Need(t, "ssh", "ssh-agent", sshd)
+	harness.Need(t, "ssh", sshd)
 	h := &host{T: t, Machine: harness.New(t, setup)}
-	socket := h.Top + "/agent"
-	h.Env = append(h.Env, "SSH_AUTH_SOCK="+socket)
-	h.agent = h.Command("ssh-agent", "-D", "-a", socket)
-	h.must(h.agent.Start())
-	t.Cleanup(h.killAgent)
-	for deadline := time.Now().Add(harness.Timeout); h.Shell("ssh-add -l").Status == 2; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the agent did not start")
-		}
-	}
+	h.agent = h.StartAgent()
 	h.work, h.other, _ = strings.Cut(h.Must(furnish), "\n")
 	return h
 }

@@ -27,11 +27,12 @@ type Message struct {
 	}
 }
 
+// Content is a part of a tool's result.
+type Content struct{ Type, Text string }
+
 // Result is the result of any request.
 type Result struct {
-	Content []struct {
-		Type, Text string
-	}
+	Content           []Content
 	StructuredContent json.RawMessage
 	IsError           bool
 	Instructions      string
@@ -54,6 +55,7 @@ type Conn struct {
 	// Instructions are those of the handshake.
 	Instructions string
 	lines        *bufio.Reader
+	last         int // the id of the latest request that Send made
 }
 
 // Start starts a server and shakes hands, with the id 0.
@@ -93,6 +95,38 @@ func (c *Conn) Exchange(line []byte) ([]byte, error) {
 		return nil, err
 	}
 	return c.ReadLine()
+}
+
+// Send makes a request with the next id, which it returns.
+func (c *Conn) Send(method string, params Args) (id int, err error) {
+	c.last++
+	_, err = c.In.Write(Request(c.last, method, params))
+	return c.last, err
+}
+
+// Ask makes a request, and drops all that comes before its answer. An error of the protocol becomes a tool's.
+func (c *Conn) Ask(method string, params Args) (*Result, error) {
+	id, err := c.Send(method, params)
+	for err == nil {
+		var line []byte
+		if line, err = c.ReadLine(); err != nil {
+			break
+		}
+		var m Message
+		switch m, err = Parse(line); {
+		case m.ID == nil || *m.ID != id || m.Method != "":
+		case m.Error != nil:
+			return &Result{Content: []Content{{"text", m.Error.Message}}, IsError: true}, err
+		default:
+			return m.Result, err
+		}
+	}
+	return nil, err
+}
+
+// Use asks for a call of a tool.
+func (c *Conn) Use(tool string, args Args) (*Result, error) {
+	return c.Ask("tools/call", Args{"name": tool, "arguments": args})
 }
 
 // Close ends the server's input and waits for it.
