@@ -28,11 +28,11 @@ type side struct {
 
 // peers gives each the same walls: it may write the workspace and Go's cache, and may not read a .env.
 func peers(modules, home, goCache string) ([]*side, error) {
-	const rules = `"filesystem": {"allowWrite": [".", "/tmp", %q], "denyRead": [".env", "**/.env", "**/.env.*"], "denyWrite": []}`
+	const rules = `"filesystem": {"allowWrite": [".", "/tmp", "/dev/null", "~/.config", %q], "denyRead": [".env", "**/.env", "**/.env.*"], "denyWrite": []`
 	err := os.MkdirAll(home+"/.codex", 0o700)
 	for name, content := range map[string]string{
-		"srt.json":       `{` + rules + `, "network": {"allowedDomains": [], "deniedDomains": []}}`,
-		"landstrip.json": `{` + rules + `, "network": {"allowNetwork": false}}`,
+		"srt.json":       `{` + rules + `}, "network": {"allowedDomains": [], "deniedDomains": []}}`,
+		"landstrip.json": `{` + rules + `, "allowRead": ["."]}, "network": {"allowNetwork": false}}`,
 		".codex/config.toml": `default_permissions = "replay"
 			[permissions.replay]
 			extends = ":workspace"
