@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/cli"
+	"supervisor/internal/contrib/walls"
 	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/manage"
-	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
 	"supervisor/internal/secrets/input"
 	"supervisor/internal/secrets/kernelring"
@@ -154,7 +154,11 @@ func (one edit) fill() error {
 		return nil
 	}
 	if at, isSecret := entryOf(one.Name, *one.value); isSecret {
-		return at.set()
+		err := at.set()
+		if err == nil {
+			restartUsersOf(at.at)
+		}
+		return err
 	}
 	if one.isAsked {
 		typed, err := input.Read("Value of " + one.Name + " (not shown): ")
@@ -170,8 +174,8 @@ func (one edit) fill() error {
 }
 
 func entryOf(name string, value plugin.Value) (entry, bool) {
-	kind, isSecret := map[plugin.ValueKind]policy.SourceKind{plugin.InKeyring: policy.FromKeyring, plugin.InKernel: policy.FromKernel}[value.Kind]
-	return entry{name: name, at: policy.SecretSource{Kind: kind, Where: value.Text}}, isSecret
+	at, isSecret := walls.EntryOf(value)
+	return entry{name: name, at: at}, isSecret
 }
 
 // dropEntries only warns of one that stays, since no plugin can name it again.
@@ -185,7 +189,9 @@ func dropEntries(values map[string]plugin.Value) {
 		if err == nil {
 			err = from.Remove(value.Text)
 		}
-		if err != nil && !errors.Is(err, secrets.ErrMissing) {
+		if err == nil || errors.Is(err, secrets.ErrMissing) {
+			restartUsersOf(at.at)
+		} else {
 			cli.Say(fmt.Sprintf("the entry %s is no longer used, but stays in the keyring until you delete it there: %v", value.Text, err))
 		}
 	}

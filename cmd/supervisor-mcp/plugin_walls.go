@@ -19,7 +19,7 @@ import (
 
 // reader reads the policy when it first needs it, so that a broken config cannot keep a plugin from being disabled.
 func (c *pluginCall) reader() bundle.Reader {
-	walls := sync.OnceValues(c.findWalls)
+	found := sync.OnceValues(c.findWalls)
 	return bundle.Reader{
 		CheckVariable: func(name string) error {
 			pol, err := c.setting.Policy()
@@ -29,7 +29,7 @@ func (c *pluginCall) reader() bundle.Reader {
 			return pol.CheckSecretName(name)
 		},
 		Guard: func(absolute string, data []byte) error {
-			w, err := walls()
+			w, err := found()
 			if err != nil {
 				return fmt.Errorf("cannot be checked against the walls: %w", err)
 			}

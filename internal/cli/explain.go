@@ -64,7 +64,7 @@ func (e *Explain) Find() (*Setting, error) {
 	if _, err := setting.Plan(); err != nil { // its warnings say why a server is missing
 		return nil, err
 	}
-	server, err := setting.policy.FindServer(e.Server)
+	server, err := setting.withPluginsServers(setting.policy).FindServer(e.Server)
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w", err)
 	} else if server.URL != "" {
@@ -81,6 +81,9 @@ func (e *Explain) Policy() (*policy.Policy, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if e.Kind == "" && e.Server == "" {
+		return setting.withPluginsServers(setting.policy), nil
 	}
 	return setting.Policy()
 }

@@ -1,11 +1,11 @@
-// Package contrib turns what enabled plugins declare into what "serve" offers, and their
-// permissions into walls. It is pure, and the one place that gives a permission its effect.
+// Package contrib turns what enabled plugins declare into what "serve" offers. It is pure.
 package contrib
 
 import (
 	"fmt"
 	"strings"
 
+	"supervisor/internal/contrib/walls"
 	"supervisor/internal/mcpproxy"
 	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/manifest"
@@ -29,6 +29,7 @@ type Set struct {
 // Gather takes the contributions that a policy leaves. offers reports whether its tool filters leave a tool.
 func Gather(plugins []plugin.Enabled, pol *policy.Policy, offers func(tool string) bool) *Set {
 	s := new(Set)
+	s.Servers, s.Warnings = walls.Servers(plugins, pol)
 	for _, p := range plugins {
 		m := p.Manifest
 		if m.Instructions != "" {
@@ -49,10 +50,6 @@ func Gather(plugins []plugin.Enabled, pol *policy.Policy, offers func(tool strin
 			s.Resources = append(s.Resources, mcpproxy.Resource{
 				URI: "plugin://" + m.ID + "/ui", Name: text.Safe(m.Name), MIMEType: "text/plain", Text: panel(m), Origin: m.Origin(),
 			})
-		}
-		// A plugin's agent has built-in tools and no other.
-		if pol.Profile == nil {
-			s.addServers(p, pol)
 		}
 	}
 	return s

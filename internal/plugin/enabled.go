@@ -16,20 +16,14 @@ type Enabled struct {
 	Manifest *manifest.Manifest
 	// Folder holds the reviewed bytes, and DataFolder what its servers keep. Both exist, and are real paths.
 	Folder, DataFolder string
-	// Values are those of the plain variables, by name.
-	Values map[string]string
-	// Keyring gives the account in the keyring, for each secret variable that was entered for this plugin.
-	Keyring map[string]string
-	// Kernel is Keyring for those entered with --kernel, and gives the key's description.
-	Kernel map[string]string
-	// Bound gives the name of the user's own secret, for each variable that is bound to one. It is empty without credentials.read.
-	Bound map[string]string
+	// Values are by the variable's name. They are only those that the manifest may have.
+	Values map[string]Value
 }
 
 // Missing returns the variables that a server requires, and that have no value.
 func (e Enabled) Missing(server manifest.Server) (names []string) {
 	for _, v := range server.Environment {
-		if _, isPlain := e.Values[v.Name]; v.Required && !isPlain && e.Keyring[v.Name] == "" && e.Kernel[v.Name] == "" && e.Bound[v.Name] == "" {
+		if _, isSet := e.Values[v.Name]; v.Required && !isSet {
 			names = append(names, v.Name)
 		}
 	}
@@ -60,15 +54,11 @@ func (s Store) load(r *Record) (Enabled, error) {
 	if err != nil {
 		return Enabled{}, err
 	}
-	byKind := map[ValueKind]map[string]string{Plain: {}, InKeyring: {}, InKernel: {}, Bound: {}}
+	e := Enabled{Manifest: m, Folder: s.PathOf(r.Reviewed), DataFolder: s.DataOf(r), Values: map[string]Value{}}
 	for _, v := range m.Variables() {
 		if value, ok := r.ValueOf(m, v); ok {
-			byKind[value.Kind][v.Name] = value.Text
+			e.Values[v.Name] = value
 		}
-	}
-	e := Enabled{
-		Manifest: m, Folder: s.PathOf(r.Reviewed), DataFolder: s.DataOf(r),
-		Values: byKind[Plain], Keyring: byKind[InKeyring], Kernel: byKind[InKernel], Bound: byKind[Bound],
 	}
 	return e, os.MkdirAll(e.DataFolder, 0o700)
 }

@@ -31,11 +31,17 @@ const DigestPrefix = "sha256:"
 
 // Store is one project's.
 //
-// Precondition: no jail can write at Folder. Both paths are real.
-type Store struct{ Project, Folder string }
+// Precondition: no jail can write at Folder. All paths are real.
+type Store struct {
+	// Project names the store. Tree is where the command runs, and differs from it in a linked worktree.
+	Project, Tree string
+	Folder        string
+}
 
 // NewStore returns the store of a project in the folder of all stores. It makes nothing.
-func NewStore(stores, project string) Store { return Store{project, stores + "/" + keyOf(project)} }
+func NewStore(stores, project, tree string) Store {
+	return Store{project, tree, stores + "/" + keyOf(project)}
+}
 
 func keyOf(project string) string {
 	sum := sha256.Sum256([]byte(project))
@@ -71,6 +77,8 @@ type Copy struct {
 	// Source is a path or a URL, and Revision a commit.
 	Source   string `json:"source"`
 	Revision string `json:"revision,omitempty"`
+	// IsOwn says that it is one of the project's own, from whichever worktree.
+	IsOwn bool `json:"own,omitempty"`
 	// Signer is the key whose signature was verified, in base64. That of a Reviewed copy is approved for the project.
 	Signer string `json:"signer,omitempty"`
 }

@@ -31,16 +31,29 @@ func (l *loader) agent() error {
 		return err
 	}
 	persons, _ := l.personsSettings.chooseAgent(l.from) // only the choice in force has to be valid
+	if chosen.Value != persons.Value && l.findProfile(persons.Value) != nil {
+		l.warn("%s: the agent stays %s, a plugin's, which you chose; pass --agent for another", chosen.Origin, persons.Value)
+		chosen = persons
+	}
 	byProject := chosen.Value != persons.Value
 	folders := l.agentFolders()
 	file, data, err := l.findAgent(folders, chosen.Value)
+	// A plugin's agent is askAgent, as the user has it, with things taken away.
+	if l.policy.Profile = l.findProfile(chosen.Value); err == nil && l.policy.Profile != nil {
+		if file != nil {
+			return fmt.Errorf("%s: both %s and %s have the agent %q; rename that file", chosen.Origin, file.path, l.policy.Profile.Origin, chosen.Value)
+		}
+		if file, data, err = l.findAgent(folders, askAgent); !byProject {
+			persons.Value = askAgent
+		}
+	}
 	if err == nil && (byProject || (file != nil && file.standing < personal)) {
 		err = l.keepWalls(folders, persons.Value, file)
 	}
 	if err != nil {
 		return err
 	}
-	if l.policy.Profile = l.findProfile(chosen.Value); file == nil && l.policy.Profile != nil {
+	if file == nil && l.policy.Profile != nil {
 		l.policy.Calls.Agent = chosen
 		return nil
 	} else if file == nil {

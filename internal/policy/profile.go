@@ -77,7 +77,12 @@ func (l *loader) restrict() {
 	if given > len(l.from.AllowHosts)+len(l.from.Publish)+len(l.from.Secrets) || (l.from.SSHAgent && !profile.HasSecrets) {
 		l.warn("some flags are ignored: the agent %s has hosts only with network.access, and secrets only with credentials.read", profile.Name)
 	}
+	if len(p.GuestKeys) > 0 && (!profile.HasSecrets || !profile.HasHosts) {
+		l.warn("%s: guest.keys is ignored: the agent %s would need network.access and credentials.read", p.GuestKeys[0].Origin, profile.Name)
+		p.GuestKeys = nil
+	}
 	if !profile.HasSecrets {
 		p.SSHAgent, l.from.SSHAgent = nil, false
+		p.GuestState = nil // it holds a login
 	}
 }

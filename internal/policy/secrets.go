@@ -17,6 +17,8 @@ type Secret struct {
 	Variable string
 	// Optional lets the jail start without it if its source has no such entry.
 	Optional bool
+	// StoredBy is the command that stores it, if that is not "supervisor secret set".
+	StoredBy string
 	// Hosts are where it works. With none, the jail gets the value itself.
 	Hosts  []hostrule.Rule
 	Source SecretSource

@@ -83,4 +83,6 @@ type ServerSecret struct {
 	Hosts []string
 	// Optional lets the server start without it if its source has no such entry.
 	Optional bool
+	// StoredBy is as in Secret.
+	StoredBy string
 }

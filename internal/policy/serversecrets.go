@@ -54,7 +54,7 @@ func (p *Policy) SecretsOf(s *Server) (all []Secret, err error) {
 		wanted = []ServerSecret{s.Token}
 	}
 	for _, w := range wanted {
-		secret := Secret{Name: w.Name, Variable: cmp.Or(w.Variable, w.Name), Source: w.Source, Optional: w.Optional, Origin: s.Origin}
+		secret := Secret{Name: w.Name, Variable: cmp.Or(w.Variable, w.Name), Source: w.Source, Optional: w.Optional, StoredBy: w.StoredBy, Origin: s.Origin}
 		if err := p.CheckSecretName(secret.Variable); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.Origin, err)
 		}

@@ -104,7 +104,7 @@ func TestEachPermissionOpensOnlyItsOwnWallForAServer(t *testing.T) {
 		"artifact.write credentials.read":        "data-read data-write",
 		"network.access artifact.write git.read": "data-read data-write",
 	} {
-		for _, setup := range []harness.Setup{ordinary, ownUser} {
+		for _, setup := range []harness.Setup{ordinary, ownUser, {Backend: harness.Seccomp}} {
 			t.Run(permissions+"/"+setup.String(), func(t *testing.T) {
 				t.Parallel()
 				h := newHost(t, setup)
@@ -142,8 +142,17 @@ func TestAServerGetsItsValuesAndRunsTheReviewedBytes(t *testing.T) {
 }
 
 func TestAPluginsAgentHasOnlyWhatItDeclares(t *testing.T) {
-	t.Parallel()
-	h := newHost(t, ordinary)
+	for _, setup := range []harness.Setup{ordinary, {Backend: harness.Seccomp}} {
+		t.Run(setup.String(), func(t *testing.T) {
+			t.Parallel()
+			tryAgents(newHost(t, setup))
+		})
+	}
+}
+
+func tryAgents(h *host) {
+	// Neither of these opens a wall that the agent lacks.
+	h.write(h.Home+"/.config/supervisor/config.toml", "bypass_tool_permissions = true\ngrants = [{tool = 'bash', write_folder = '"+h.Top+"/elsewhere'}]")
 	all := []string{"shell.execute", "workspace.read", "workspace.write", "git.write"}
 	h.enable(args{"permissions": append(all, "mcp.start"), "agents": []args{
 		{"id": "reader", "instructions": "Only read.", "tools": []string{"bash", "grep"}, "permissions": all[:2]},
@@ -154,10 +163,17 @@ func TestAPluginsAgentHasOnlyWhatItDeclares(t *testing.T) {
 		s := h.serve("--agent", "kit_"+agent)
 		script := "W=" + h.Work + " TOP=" + h.Top + "; " + probes
 		if got := strings.Join(strings.Fields(s.bash(script).Stdout), " "); got != want {
-			t.Errorf("%s can %q, want %q", agent, got, want)
+			h.Errorf("%s can %q, want %q", agent, got, want)
 		}
 		if got := slices.Sorted(slices.Values(s.toolNames())); agent == "reader" && (!slices.Equal(got, []string{"bash", "grep"}) || !strings.Contains(s.Instructions, "Only read.")) {
-			t.Errorf("it has %v, and is told %q", got, s.Instructions)
+			h.Errorf("it has %v, and is told %q", got, s.Instructions)
+		}
+	}
+	for agent, want := range map[string]string{"reader": "", "writer": "outside tree", "committer": "outside tree commit"} {
+		got := h.Must(`supervisor run --worktree topic --agent kit_$AGENT -- sh -c "exec 2> /dev/null
+			touch $TOP/elsewhere/x && echo outside; touch x && echo tree; git commit -qm x --allow-empty && echo commit; true" 2> /dev/null`, "AGENT="+agent)
+		if got = strings.Join(strings.Fields(got), " "); got != want {
+			h.Errorf("in a worktree %s can write %q, want %q", agent, got, want)
 		}
 	}
 	h.want(h.Must(`supervisor run --agent kit_reader -- touch x 2>&1 || true

@@ -216,3 +216,20 @@ accept p; has "$(plugin review p)" "which is approved"
 echo changed > p/readme; refuses '$.signature' plugin import p
 `)
 }
+
+func TestWorktreesShareAProject(t *testing.T) {
+	play(t, `
+package .supervisor/plugins/own; git add .; git commit -qm own; accept own
+git worktree add -q ../tree; cd ../tree
+same "$(listed)" "own 1.0.0 enabled"
+version=2.0.0 package .supervisor/plugins/own; package .supervisor/plugins/new
+same "$(plugin review own | grep -c WARNING || true)" 0; accept own
+same "$(listed)" "new 1.0.0 discovered,own 2.0.0 enabled"
+same "$(cd ../work; listed)" "own 2.0.0 enabled"
+# The repository does not point back to a copy of the pointer.
+mkdir ../forged; cp .git ../forged; same "$(cd ../forged; listed)" ""
+
+git clone -q --bare ../work ../bare.git; cd ../bare.git; git worktree add -q ../one; git worktree add -q ../two
+cd ../one; accept own; same "$(cd ../two; listed)" "own 1.0.0 enabled"
+`)
+}

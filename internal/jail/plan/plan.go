@@ -138,6 +138,7 @@ func Compile(host *Host, workspace *Workspace, pol *policy.Policy) (*Plan, error
 	p.policy, p.ownVariables = pol, s.ownVariables()
 	p.Env = environment(host.Env, pol, p.ownVariables, nil)
 	p.HostHome = s.home
+	p.adaptToProfile()
 	if p.adaptToServer(); p.Backend.SharesHost() {
 		if err := p.moveToFolder(s); err != nil {
 			return nil, err

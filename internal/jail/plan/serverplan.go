@@ -25,7 +25,6 @@ func (p *Plan) Server() *policy.Server {
 func (p *Plan) adaptToServer() {
 	server := p.Server()
 	if server == nil {
-		p.adaptToProfile()
 		return
 	}
 	p.Workdir = cmp.Or(serverWorkdir(p.host, p.workspace, server), p.Home)

@@ -56,6 +56,7 @@ func (m Manager) Import(p Package) error {
 
 func (m Manager) admit(state *plugin.State, p Package) error {
 	id, c := p.Manifest.ID, p.Copy()
+	c.IsOwn = c.Source == m.ownFolder(id)
 	r := state.Plugins[id]
 	if r == nil {
 		if err := m.checkRoom(state, id); err != nil {

@@ -37,7 +37,7 @@ type Manager struct {
 
 // ownFolder is where the project would bring a plugin.
 func (m Manager) ownFolder(id string) string {
-	return filepath.Join(m.Store.Project, plugin.OwnFolder, id)
+	return filepath.Join(m.Store.Tree, plugin.OwnFolder, id)
 }
 
 // discover returns the sorted names of the folders and links in the project's own folder of plugins. It reads none of them.

@@ -27,7 +27,7 @@ func newWorld(t *testing.T) *world {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	w := &world{t: t, top: top, now: time.Now()}
 	w.must(err)
-	w.Manager = Manager{Store: plugin.NewStore(top+"/stores", top+"/project"), Now: func() time.Time { return w.now }}
+	w.Manager = Manager{Store: plugin.NewStore(top+"/stores", top+"/project", top+"/project"), Now: func() time.Time { return w.now }}
 	return w
 }
 
@@ -124,7 +124,7 @@ func TestATokenIsForOneContentPluginAndProject(t *testing.T) {
 	w.refused(w.Enable("q", token, false), "token")
 
 	other := *w
-	other.Store = plugin.NewStore(w.top+"/stores", w.top+"/other")
+	other.Store = plugin.NewStore(w.top+"/stores", w.top+"/other", w.top+"/other")
 	w.must(os.CopyFS(other.Store.Folder, os.DirFS(w.Store.Folder)))
 	w.refused(other.Enable("p", token, false), "token")
 
@@ -221,7 +221,7 @@ func TestAPublisherIsApprovedForOneProject(t *testing.T) {
 	w.must(w.importFrom(signed("p", "2.0.0", 1)))
 	w.runs("p@1.0.0 q@1.0.0")
 
-	w.Store = plugin.NewStore(w.top+"/stores", w.top+"/other")
+	w.Store = plugin.NewStore(w.top+"/stores", w.top+"/other", w.top+"/other")
 	w.must(w.importFrom(w.top + "/p"))
 	w.refused(w.Enable("p", w.review("p").Token, false), "--approve-publisher")
 }
@@ -235,12 +235,12 @@ func TestAnUpdateKeepsOnlyTheValuesThatItMayHave(t *testing.T) {
 	w.must(err)
 	_, err = w.Set(c, map[string]*plugin.Value{"A": {Kind: plugin.Plain, Text: "a"}, "B": {Kind: plugin.Bound, Text: "MINE"}, "C": {Kind: plugin.InKeyring, Text: c.Account("C")}})
 	w.must(err)
-	if e := w.runs("p@1.0.0")[0]; e.Values["A"] != "a" || e.Bound["B"] != "MINE" || e.Missing(e.Manifest.MCP[0]) != nil {
+	if e := w.runs("p@1.0.0")[0]; e.Values["A"].Text != "a" || e.Values["B"].Text != "MINE" || e.Missing(e.Manifest.MCP[0]) != nil {
 		t.Errorf("%+v", e)
 	}
 	w.add("p", "2.0.0", fmt.Sprintf(servers, "", true))
 	w.accept("p")
-	if e := w.runs("p@2.0.0")[0]; len(e.Values)+len(e.Bound) != 0 || e.Keyring["C"] != c.Account("C") || !reflect.DeepEqual(e.Missing(e.Manifest.MCP[0]), []string{"A"}) {
+	if e := w.runs("p@2.0.0")[0]; len(e.Values) != 1 || e.Values["C"].Text != c.Account("C") || !reflect.DeepEqual(e.Missing(e.Manifest.MCP[0]), []string{"A"}) {
 		t.Errorf("%+v", e)
 	}
 }

@@ -47,7 +47,7 @@ func (m Manager) Review(id string) (report *Report, err error) {
 // readOwn reads the project's plugin of that id, unless one that was imported from elsewhere has the id. r may be nil.
 func (m Manager) readOwn(r *plugin.Record, id string) (p Package, isOwn bool, err error) {
 	p.Source = m.ownFolder(id)
-	if !manifest.IsID(id) || (r != nil && r.Latest().Source != p.Source) {
+	if !manifest.IsID(id) || (r != nil && !r.Latest().IsOwn) {
 		return p, false, nil
 	}
 	info, err := os.Lstat(p.Source)

@@ -117,6 +117,7 @@ func (p *page) servers(m *manifest.Manifest) {
 		p.add("  %s", m.Exposed(s.ID))
 		p.quote(s.Description)
 		p.add("    runs       %s", strings.Join(words, " "))
+		p.add("    in         the copy, whose files may change what that runs, as an .npmrc does for npx")
 		p.add("    hosts      %s", join(s.Hosts))
 		p.add("    variables  %s", join(names))
 	}
@@ -155,7 +156,7 @@ func (p *page) warnings(r *Report) {
 	if len(r.LocalHosts) > 0 {
 		warnings.add("WARNING: it reaches this machine or its private network: %s", join(r.LocalHosts))
 	}
-	if u := r.Update; u != nil && u.From.Source != r.Source {
+	if u := r.Update; u != nil && u.From.Source != r.Source && (!u.From.IsOwn || !r.IsOwn) {
 		warnings.add("WARNING: it replaces a plugin from another source, %s, and takes over its data", u.From.Source)
 	}
 	if r.Update != nil && slices.ContainsFunc(r.Variables, func(s Setting) bool { return s.Value != nil }) {

@@ -43,7 +43,7 @@ var Meanings = [...]Meaning{
 	{CredentialsRead, "You may bind its variables to your own secrets. Its agents keep your secrets and your ssh-agent."},
 	{MCPStart, "Its servers start, each in a jail of its own."},
 	{GitRead, "Its servers, given the workspace, may read the repository's git folder."},
-	{GitWrite, "Its servers, given the workspace, may write the repository's git folder. So may its agents."},
+	{GitWrite, "Its servers and agents may change the repository's git folder, if they may write the workspace."},
 	{ArtifactRead, "Its servers may read its lasting data folder for this project, $" + DataVariable + "."},
 	{ArtifactWrite, "Its servers may write its lasting data folder for this project, $" + DataVariable + "."},
 }

@@ -89,7 +89,7 @@ func withRemedy(err error, wanted policy.Secret) error {
 	case wanted.Source.Kind == policy.FromVibe:
 		return fmt.Errorf(`%w; sign in with Vibe, or find the account with "supervisor secret list"`, err)
 	}
-	return fmt.Errorf(`%w; store it with "supervisor secret set %s"`, err, wanted.Name)
+	return fmt.Errorf(`%w; store it with "%s"`, err, cmp.Or(wanted.StoredBy, "supervisor secret set "+wanted.Name))
 }
 
 func accept(data []byte, wanted policy.Secret) (secrets.Value, error) {

@@ -1,14 +1,14 @@
-package cli
+package walls
 
 import (
+	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/manifest"
 	"supervisor/internal/policy"
 )
 
-// profiles returns the agents of the project's enabled plugins.
-func (s *Setting) profiles() (all []policy.Profile) {
-	enabled, _ := s.Plugins() // a plugin that does not load has no agent, which stops a start that names one
-	for _, p := range enabled {
+// Profiles returns the plugins' agents.
+func Profiles(plugins []plugin.Enabled) (all []policy.Profile) {
+	for _, p := range plugins {
 		for _, agent := range p.Manifest.Agents {
 			has := agent.Permissions.Has
 			all = append(all, policy.Profile{

@@ -1,0 +1,114 @@
+package servers_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+
+	"supervisor/test/harness"
+)
+
+// enablePlugin enables "kit", whose server kit_s is the probe unless its keys name another command. It returns the review.
+func (h *host) enablePlugin(permissions string, keys args) string {
+	h.Helper()
+	declared := args{"id": "s", "command": "./probe", "permissions": []string{"mcp.start"}}
+	maps.Copy(declared, keys)
+	manifest, err := json.Marshal(args{"id": "kit", "name": "Kit", "version": "1.0.0", "permissions": strings.Fields("mcp.start " + permissions), "mcp": []args{declared}})
+	h.must(err)
+	h.write("kit/plugin.json", string(manifest))
+	return h.Must(`cp $TOP/bin/probe $TOP/kit; supervisor plugin import $TOP/kit
+		supervisor plugin review kit | tee $TOP/review; eval "$(tail -1 $TOP/review)"`)
+}
+
+// await is for a server that may be starting.
+func (s *session) await(server, command, part string) {
+	s.Helper()
+	s.eventually(command+" gives "+part, func() bool {
+		text, _ := s.try(server+"_sh", s.command(command))
+		return strings.Contains(text, part)
+	})
+}
+
+func TestAPluginsServerReachesOnlyTheHostsThatItLists(t *testing.T) {
+	everywhere(t, func(h *host) {
+		answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }
+		listed, shells := h.web(answer), h.web(answer)
+		h.want(h.enablePlugin("network.access", args{"hosts": []string{listed.Listener.Addr().String()}}), "WARNING: it reaches this machine")
+		s := h.serve("--allow-host", shells.Listener.Addr().String())
+		s.await("kit_s", "curl -sf "+listed.URL, "reached")
+		s.cannot("kit_s", "curl -sf "+shells.URL)
+		h.want(s.call("bash", s.command("curl -sf "+shells.URL)), "reached")
+		h.wantNo(s.call("bash", s.command("curl -sf "+listed.URL+" || true")), "reached")
+	})
+}
+
+func TestNpxFetchesAPluginsServer(t *testing.T) {
+	everywhere(t, func(h *host) {
+		h.publish("https://registry.npmjs.org")
+		config, _ := h.registry("registry.npmjs.org")
+		h.configure(config)
+		h.want(h.enablePlugin("network.access", args{"command": "npx", "args": []string{"probe"}, "hosts": []string{"registry.npmjs.org"}}), ".npmrc")
+		h.serve().await("kit_s", "echo $npm_command", "exec")
+	})
+}
+
+func TestAPluginsSecretIsReplacedAndWithdrawnWhileItsServerRuns(t *testing.T) {
+	h := ordinary(t)
+	h.startKeyring()
+	h.enablePlugin("", args{"environment": []args{{"name": "NEEDED", "secret": true, "required": true}, {"name": "EXTRA", "secret": true}}})
+	h.Must("echo old-made-up-value | supervisor plugin configure kit NEEDED; echo $SECRET | supervisor plugin configure kit EXTRA")
+	s := h.serve()
+	s.await("kit_s", "printf %s $NEEDED | sha256sum", digest("old-made-up-value"))
+	h.want(h.Must("echo new-made-up-value | supervisor plugin configure kit NEEDED"), "restarting")
+	s.await("kit_s", "printf %s $NEEDED | sha256sum", digest("new-made-up-value"))
+	h.want(s.can("kit_s", "echo $EXTRA"), "[secret EXTRA]")
+	h.Must("supervisor plugin configure kit --unset EXTRA")
+	s.await("kit_s", "echo ${EXTRA:-without}", "without")
+	h.Must("supervisor plugin configure kit --unset NEEDED")
+	s.awaitSaid(`store it with "supervisor plugin configure kit NEEDED"`)
+}
+
+func TestExplainKnowsAPluginsServers(t *testing.T) {
+	h := ordinary(t)
+	h.enablePlugin("workspace.read network.access", args{"hosts": []string{"a.example.com"}, "environment": []args{{"name": "REGION"}}})
+	h.Must("supervisor plugin configure kit REGION=$SECRET")
+	all := h.Must("supervisor explain")
+	h.want(all, `mcp_servers.kit_s.command: "./probe"  (the plugin kit)`)
+	h.wantNo(all, h.Secret)
+	for question, verdict := range map[string]string{
+		"read notes.txt": "allow", "write notes.txt": "deny", "read .git/HEAD": "deny", "host a.example.com": "allow", "host b.example.com": "deny",
+	} {
+		h.want(h.Shell("supervisor explain --server kit_s "+question).Output, verdict+": ")
+	}
+}
+
+func TestAWorktreeHasThePluginsOfItsRepository(t *testing.T) {
+	everywhere(t, func(h *host) {
+		h.enablePlugin("workspace.write", nil)
+		s := h.serve("--worktree", "topic")
+		tree := h.Must("supervisor run --worktree topic -- pwd")
+		s.await("kit_s", "cat "+tree+"/notes.txt", "plain")
+		s.cannot("kit_s", "cat "+h.Work+"/notes.txt", "cat "+h.Work+"/.git/HEAD")
+	})
+}
+
+func TestAPluginsDataLastsForRootInAnotherUsersWorkspace(t *testing.T) {
+	for _, setup := range []harness.Setup{{Root: true}, {Root: true, Backend: harness.Seccomp}} {
+		t.Run(setup.String(), func(t *testing.T) {
+			h := newHost(t, setup)
+			h.Must(fmt.Sprintf("chmod 755 $TOP; chown -R %d:%[1]d .", harness.Nobody))
+			h.enablePlugin("artifact.write", nil)
+			s := h.serve()
+			if h.Setup.SharesHost() { // only a mount leads that user into root's store
+				s.awaitSaid("cannot reach it without namespaces")
+				return
+			}
+			s.await("kit_s", "id -u > $PLUGIN_DATA/kept && echo written", "written")
+			s.close()
+			h.serve().await("kit_s", "cat $PLUGIN_DATA/kept", fmt.Sprint(harness.Nobody))
+		})
+	}
+}
