@@ -23,33 +23,32 @@ import (
 // version is set by the linker.
 var version string
 
-func main() {
-	if len(os.Args) > 0 && os.Args[0] == network.CarrierName {
-		os.Exit(carry())
+func main() { os.Exit(actAs(cli.Invocation())) }
+
+// actAs picks the program's role by the name that it was started under.
+func actAs(name string, args []string) int {
+	switch name {
+	case network.CarrierName:
+		return carry()
+	case cli.ExplainCommandName:
+		return explainCommand(args)
+	case cli.SecretCommandName:
+		return cli.Exit(manageSecrets(args))
+	case cli.PluginCommandName:
+		return managePlugins(args)
+	case cli.SetupCommandName:
+		return cli.Exit(setUpAgent(args))
+	case cli.DoctorCommandName:
+		return examine(args)
 	}
-	if len(os.Args) > 0 && os.Args[0] == cli.ExplainCommandName {
-		os.Exit(explainCommand(os.Args[1:]))
-	}
-	if len(os.Args) > 0 && os.Args[0] == cli.SecretCommandName {
-		os.Exit(cli.Exit(manageSecrets(os.Args[1:])))
-	}
-	if len(os.Args) > 0 && os.Args[0] == cli.PluginCommandName {
-		os.Exit(managePlugins(os.Args[1:]))
-	}
-	if len(os.Args) > 0 && os.Args[0] == cli.SetupCommandName {
-		os.Exit(cli.Exit(setUpAgent(os.Args[1:])))
-	}
-	if len(os.Args) > 0 && os.Args[0] == cli.DoctorCommandName {
-		os.Exit(examine(os.Args[1:]))
-	}
-	if len(os.Args) > 1 && os.Args[0] == source.HelperName {
-		os.Exit(readKeyring(os.Args[1:]))
+	if name == source.HelperName && len(args) > 0 {
+		return readKeyring(args)
 	}
 	cli.KeyringHelper = func() string { return "/proc/self/exe" }
-	if len(os.Args) > 0 && os.Args[0] == mcpproc.WardenName {
-		os.Exit(mcpproc.Warden())
+	if name == mcpproc.WardenName {
+		return mcpproc.Warden()
 	}
-	os.Exit(cli.Exit(run(os.Args[min(1, len(os.Args)):])))
+	return cli.Exit(run(args))
 }
 
 func run(args []string) (err error) {

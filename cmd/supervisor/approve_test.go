@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,15 +21,6 @@ import (
 	"supervisor/internal/policy"
 	"supervisor/internal/terminal"
 )
-
-const approveChildVariable = "SUPERVISOR_TEST_APPROVE"
-
-// TestApproveChild is "supervisor approve" in the processes that approver.command starts.
-func TestApproveChild(*testing.T) {
-	if os.Getenv(approveChildVariable) != "" {
-		os.Exit(approve(flag.Args()))
-	}
-}
 
 // approver is a user whose terminal has XDG variables, and whose supervisors have none.
 type approver struct {
@@ -56,12 +46,7 @@ func (a approver) post(d *approval.Desk, path string) (id string, g policy.Grant
 }
 
 func (a approver) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(a.Context(), os.Args[0], append([]string{"-test.run=^TestApproveChild$", "--"}, args...)...)
-	cmd.Env = []string{
-		approveChildVariable + "=1", "HOME=" + a.home, "GOCOVERDIR=" + a.TempDir(),
-		"XDG_STATE_HOME=" + a.home + "/state", "XDG_CONFIG_HOME=" + a.home + "/config",
-	}
-	return cmd
+	return child(a.T, "approve", args, "HOME="+a.home, "XDG_STATE_HOME="+a.home+"/state", "XDG_CONFIG_HOME="+a.home+"/config")
 }
 
 func (a approver) run(status int, want string, args ...string) []byte {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,15 +15,6 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/text"
 )
-
-const logChildVariable = "SUPERVISOR_TEST_LOG"
-
-// TestLogChild is "supervisor log" in the processes that logHome.command starts.
-func TestLogChild(*testing.T) {
-	if os.Getenv(logChildVariable) != "" {
-		os.Exit(showLog(flag.Args()))
-	}
-}
 
 // logHome is a home folder for one test.
 type logHome struct {
@@ -56,9 +46,7 @@ func (h logHome) edit(change func(string) string) {
 }
 
 func (h logHome) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(h.Context(), os.Args[0], append([]string{"-test.run=^TestLogChild$", "--"}, args...)...)
-	cmd.Env = []string{logChildVariable + "=1", "HOME=" + h.path, "GOCOVERDIR=" + h.TempDir()}
-	return cmd
+	return child(h.T, "log", args, "HOME="+h.path)
 }
 
 func (h logHome) run(wantStatus int, args ...string) (stdout, stderr string) {

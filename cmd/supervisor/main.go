@@ -30,35 +30,36 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"run", "run one command in a jail", run},
-		{"serve", "serve a jailed shell and file tools over MCP", serve},
-		{"setup", "make a coding agent use the jail in place of its own tools", setUpAgent},
+		{"serve", "serve a jailed shell and file tools over MCP", handedOver(cli.MCPProgram)},
+		{"setup", "make a coding agent use the jail in place of its own tools", handedOver(cli.SetupCommandName)},
 		{"explain", "show the verdict for a path or a command, or the whole policy", explain},
 		{"trust", "add, list, show or revoke trusted folders", manageTrust},
-		{"secret", "store, list or remove secrets in the keyring", manageSecrets},
-		{"plugin", "import, review, enable and configure plugins", managePlugins},
+		{"secret", "store, list or remove secrets in the keyring", handedOver(cli.SecretCommandName)},
+		{"plugin", "import, review, enable and configure plugins", handedOver(cli.PluginCommandName)},
 		{"approve", "answer questions and revoke grants from another terminal", approve},
 		{"log", "show or verify the audit log, or review a run", showLog},
-		{"doctor", "prove the walls on this host, and check the keyring and containerd", examine},
+		{"doctor", "prove the walls on this host, and check the keyring and containerd", handedOver(cli.DoctorCommandName)},
 		{"completion", "print the completion script for bash, zsh or fish", printCompletion},
 		{"version", "print the version", printVersion},
 		{"help", "print this text", printHelp},
 	}
 }
 
-func main() {
-	if len(os.Args) > 0 && os.Args[0] == wire.InitName {
-		os.Exit(jailinit.Main(os.Args[1:]))
+func main() { os.Exit(actAs(cli.Invocation())) }
+
+// actAs picks the program's role by the name that it was started under.
+func actAs(name string, args []string) int {
+	switch {
+	case name == wire.InitName:
+		return jailinit.Main(args)
+	case name == wire.LenderName:
+		return jailinit.Lend()
+	case name == limits.SweeperName:
+		return limits.Sweep(args)
+	case filepath.Base(name) == probe.Name:
+		return probe.Main(args)
 	}
-	if len(os.Args) > 0 && os.Args[0] == wire.LenderName {
-		os.Exit(jailinit.Lend())
-	}
-	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == probe.Name {
-		os.Exit(probe.Main(os.Args[1:]))
-	}
-	if len(os.Args) > 0 && os.Args[0] == limits.SweeperName {
-		os.Exit(limits.Sweep(os.Args[1:]))
-	}
-	os.Exit(dispatch(os.Args[min(1, len(os.Args)):]))
+	return dispatch(args)
 }
 
 func dispatch(args []string) int {

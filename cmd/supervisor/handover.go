@@ -9,7 +9,10 @@ import (
 	"supervisor/internal/cli"
 )
 
-func serve(args []string) int { return handOver(cli.MCPProgram, args) }
+// handedOver returns a command that supervisor-mcp carries out under the given name.
+func handedOver(name string) func([]string) int {
+	return func(args []string) int { return handOver(name, args) }
+}
 
 // handOver runs, under the given name, the program that links the libraries that are slow to start.
 func handOver(name string, args []string) int {

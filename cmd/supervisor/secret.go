@@ -1,5 +1,0 @@
-package main
-
-import "supervisor/internal/cli"
-
-func manageSecrets(args []string) int { return handOver(cli.SecretCommandName, args) }
