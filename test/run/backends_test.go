@@ -2,7 +2,10 @@ package run_test
 
 import (
 	"os"
+	"strconv"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"supervisor/test/harness"
 )
@@ -50,6 +53,12 @@ umask 022; exec < ../elsewhere/private.txt
 is "$(xargs < ../out)" "600 664 775 664 644 $SECRET"`)
 }
 
+const processPrelude = `
+eventually() { for _ in $(seq 3000); do "$@" && return; sleep 0.01; done; echo "never: $*"; return 1; }
+isOver() { ! grep -qs '^State:.[^Z]' /proc/$1/status; }
+ended() { for pid; do eventually isOver $pid; done; }
+`
+
 // Each victim is a process of the test's own supervisor.
 func TestAKilledJailOnTheHostLeavesNothing(t *testing.T) {
 	for name, kill := range map[string]string{
@@ -60,10 +69,7 @@ func TestAKilledJailOnTheHostLeavesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + `
-eventually() { for _ in $(seq 3000); do "$@" && return; sleep 0.01; done; echo "never: $*"; return 1; }
-isOver() { ! grep -qs '^State:.[^Z]' /proc/$1/status; }
-ended() { for pid; do eventually isOver $pid; done; }
+			harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + processPrelude + `
 swept() { gone "$@" || { [ ` + name + ` = both ] && supervisor run -- true && false; }; }
 supervisor run -- bash -c 'setsid sleep 100 & echo $PPID $$ $! $HOME $(mktemp -p /tmp) > t; mv t step-up; exec sleep 100' &
 supervisor=$!; await up; read -r init command daemon home entry < step-up; [ -d $home ]; [ -f $entry ]
@@ -79,4 +85,36 @@ func TestCommandsCannotReachInitOnTheHost(t *testing.T) {
 is "$(supervisor run -- bash -c '
   kill -9 $PPID; kill -9 -$PPID; kill -STOP $(ls /proc/$PPID/task | tail -1); prlimit -p $PPID --nofile=3
   python3 -c "import os; os.setpgid(0, $PPID); os.kill(0, 9)"; cat notes.txt' 2> /dev/null)" plain`)
+}
+
+func TestAJailOnATerminalEndsWithItsSupervisor(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + processPrelude + `
+python3 -c '
+import os, pty, time
+pid, _ = pty.fork()
+if not pid: os.execvp("supervisor", ["supervisor", "run", "--", "bash", "-c", "setsid sleep 100 & echo $PPID $! $HOME > t; mv t step-up; wait"])
+while not os.path.exists("step-up"): time.sleep(0.01)
+os.kill(pid, 9); os.wait()'
+read -r init daemon home < step-up; ended $init $daemon; gone $home`)
+}
+
+// The test's tracer stops all of init's threads but the one that waits for the supervisor's death.
+func TestAStuckInitEndsWithItsSupervisor(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{Backend: harness.Seccomp, Root: true}).Must(prelude + processPrelude + `
+supervisor run -- bash -c 'setsid sleep 100 & echo $PPID $! > t; mv t step-up; wait' &
+supervisor=$!; await up; read -r init daemon < step-up
+guard() { grep -ls "^$PPOLL " /proc/$init/task/*/syscall; }
+eventually guard > guard
+python3 - $init $(head -1 guard | cut -d/ -f5) <<'PY' &
+import ctypes, os, sys
+ptrace, seize, interrupt = ctypes.CDLL(None).ptrace, 0x4206, 0x4207
+for thread in set(os.listdir(f"/proc/{sys.argv[1]}/task")) - {sys.argv[2]}:
+    if ptrace(seize, int(thread), 0, 0) == 0 == ptrace(interrupt, int(thread), 0, 0): os.waitpid(int(thread), 0x40000000)
+open("step-stuck", "w")
+while True: os.waitpid(-1, 0x40000000)
+PY
+await stuck; grep -q '^State:.t' /proc/$init/status
+kill -9 $supervisor; ended $daemon $init; supervisor run -- true`, "PPOLL="+strconv.Itoa(unix.SYS_PPOLL))
 }

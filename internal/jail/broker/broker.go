@@ -43,11 +43,12 @@ type Overseer interface {
 
 // Broker serves one listener, for as long as the process lives.
 type Broker struct {
-	listener listener
-	overseer Overseer
-	variant  filter.Variant
-	traps    map[int32]*filter.Trap
-	fatal    func(error)
+	listener  listener
+	installer int // a thread
+	overseer  Overseer
+	variant   filter.Variant
+	traps     map[int32]*filter.Trap
+	fatal     func(error)
 
 	keep int32        // how many idle workers to keep
 	idle atomic.Int32 // workers that are not in a call
@@ -60,13 +61,14 @@ type Broker struct {
 }
 
 // Serve starts answering the calls held on fd. It calls fatal if it can no longer answer.
-func Serve(fd int, variant filter.Variant, overseer Overseer, fatal func(error)) error {
+// The thread that installed the filter must make none of them.
+func Serve(fd, installer int, variant filter.Variant, overseer Overseer, fatal func(error)) error {
 	traps, err := filter.TrapsByNumber(variant)
 	if err != nil {
 		return err
 	}
 	b := &Broker{
-		listener: listener(fd), overseer: overseer, variant: variant, traps: traps, fatal: fatal,
+		listener: listener(fd), installer: installer, overseer: overseer, variant: variant, traps: traps, fatal: fatal,
 		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
 	}
 	b.listener.wakeInPlace()
@@ -118,6 +120,8 @@ func (w *worker) run() error {
 			continue // the caller was interrupted or killed first
 		} else if err != nil {
 			return err
+		} else if int(n.thread) == w.installer {
+			return fmt.Errorf("init trapped itself in system call %d", n.call)
 		}
 		w.idle.Add(-1)
 		c.answer(c.handle(n))

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"supervisor/internal/jail/broker"
 	"supervisor/internal/jail/floor"
 )
@@ -17,6 +19,9 @@ const maxCells = 512
 // filter, so that its children are born with both. Nothing can leave a Landlock
 // domain, so a cell also identifies every process that its call started. An empty
 // cell serves the next call, which then costs only a fork.
+//
+// Invariant: the thread makes no trapped call. The broker is in the same process, so it cannot answer while Go's
+// collector waits for that thread. Such a hang would be rare, so the broker ends the jail at the first such call.
 type cell struct {
 	overseer
 	working sync.Mutex
@@ -63,13 +68,17 @@ func (s *server) newCell() (*cell, error) {
 			c.done <- struct{}{}
 		}
 	}()
-	var listener int
+	var listener, thread int
 	var err error
-	if c.do(func() { listener, err = s.enterCell() }); err != nil {
+	c.do(func() {
+		thread = unix.Gettid()
+		listener, err = s.enterCell()
+	})
+	if err != nil {
 		close(c.work)
 		return nil, err
 	}
-	return c, broker.Serve(listener, s.variant, &c.overseer, s.fail)
+	return c, broker.Serve(listener, thread, s.variant, &c.overseer, s.fail)
 }
 
 func (s *server) enterCell() (listener int, err error) {

@@ -68,7 +68,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 	}
 	c := &command{call: call, cell: cell, last: spawn.Last}
 	cell.begin(call, spawn, cell.owns)
-	if spawn.Last {
+	if spawn.Last && s.folder == "" {
 		// No other process exists that could stall this fork, so init can be trusted
 		// to see the supervisor's death by itself, and to clean up first.
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) // zero is always valid

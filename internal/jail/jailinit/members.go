@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,38 +26,34 @@ func (c *cell) owns(pid int) (owned bool) {
 	return owned
 }
 
-// processes returns those of the jail that the calling thread may inspect, and those that it may not.
-// Where init is not PID 1, descendants says which of the latter are the jail's.
-func processes(descendants []int) (open, closed []int) {
-	self := unix.Getpid()
-	isInJail := func(pid int) bool { return self == 1 || slices.Contains(descendants, pid) }
-	sys.EachProcess(func(pid int) {
-		switch err := inspect(pid); {
-		case pid == self, err != nil && !isInJail(pid):
-		case errors.Is(err, unix.EACCES):
-			closed = append(closed, pid)
-		default:
-			open = append(open, pid)
-		}
-	})
-	return open, closed
-}
-
 // members returns the processes that a command started. Landlock lets its cell's thread
 // inspect exactly those. No thread can inspect one that runs an unreadable program, so
 // that counts for every command that is older.
 func (c *command) members() (pids []int) {
-	var others, descendants []int
-	if unix.Getpid() != 1 {
-		descendants = sys.Descendants() // not on the cell's thread, whose opens the broker would judge as the command's
+	self, descendants := unix.Getpid(), sync.OnceValue(sys.Descendants)
+	isInJail := func(pid int) bool { return self == 1 || slices.Contains(descendants(), pid) }
+	var all []int
+	sys.EachProcess(func(pid int) { all = append(all, pid) })
+	errs := make([]error, len(all))
+	c.cell.do(func() {
+		for i, pid := range all {
+			errs[i] = inspect(pid)
+		}
+	})
+	for i, pid := range all {
+		isMember := false
+		switch err := errs[i]; {
+		case pid == self:
+		case errors.Is(err, unix.EACCES):
+			isMember = pid >= c.pid && errors.Is(inspect(pid), unix.EACCES) && isInJail(pid) && isRunning(pid)
+		default:
+			isMember = (err == nil || isInJail(pid)) && unix.Kill(pid, 0) == nil
+		}
+		if isMember {
+			pids = append(pids, pid)
+		}
 	}
-	c.cell.do(func() { pids, others = processes(descendants) })
-	// Nor this: kill can be a trapped call there, and Go makes it without letting its collector, and so the broker, go on.
-	if pids = slices.DeleteFunc(pids, func(pid int) bool { return unix.Kill(pid, 0) != nil }); len(others) == 0 {
-		return pids
-	}
-	_, opaque := processes(descendants)
-	return append(pids, slices.DeleteFunc(opaque, func(pid int) bool { return pid < c.pid || !isRunning(pid) })...)
+	return pids
 }
 
 // isRunning is false for a zombie, which can be closed to inspection too.

@@ -2,8 +2,10 @@ package jailinit
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"os/signal"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,34 +26,25 @@ func (s *server) followSupervisor() error {
 	if s.folder == "" {
 		return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	}
-	go func() {
-		for hangUp := []unix.PollFd{{Fd: int32(s.conn.FD)}}; hangUp[0].Revents == 0; {
-			_, _ = unix.Poll(hangUp, -1) // only a signal ends it early
-		}
-		s.end(nil)
-	}()
-	// The lock on the private folder has come through an exec, and must not reach a command.
-	return unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+	own, err := newKiller()
+	if err == nil {
+		s.killer, err = newKiller()
+	}
+	if err != nil {
+		return fmt.Errorf("open /proc: %w", err)
+	}
+	go own.standGuard(s.conn.FD)
+	return errors.Join(
+		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCONT), 0, 0, 0), // init may have been stopped
+		// The lock on the private folder has come through an exec, and must not reach a command.
+		unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC))
 }
 
-// killDescendants returns when init has no child left. Orphans become its children, so it has no descendant then.
-func killDescendants() {
-	for {
-		pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
-		if errors.Is(err, unix.ECHILD) {
-			return
-		} else if pid > 0 {
-			continue
-		}
-		for _, pid := range sys.Descendants() {
-			// A whole group is killed in one step, however fast its members fork.
-			if group, err := unix.Getpgid(pid); err == nil && group != unix.Getpid() && sys.IsDescendant(pid) {
-				_, _ = unix.Kill(-group, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL) // it may have ended
-			} else if err == nil && group == unix.Getpid() { // it is being born
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
-		}
-		time.Sleep(100 * time.Microsecond)
+// outliveTerminal keeps the terminal's signals from ending init before it has ended the jail: the
+// supervisor's death hangs the terminal up. The kernel does this for the first process of a namespace.
+func (s *server) outliveTerminal() {
+	if s.folder != "" {
+		signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT) // commands would inherit Ignore
 	}
 }
 

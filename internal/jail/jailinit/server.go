@@ -32,6 +32,7 @@ type server struct {
 	network *broker.Network // nil in a jail that has one of its own
 	layer   int             // the Landlock layer of every command
 	folder  string          // the private one of a jail that shares the host
+	killer  *killer         // of such a jail
 	ending  sync.Once
 	sending sync.Mutex // keeps the touches in order
 
@@ -176,7 +177,7 @@ func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) 
 func (s *server) end(last *wire.Event) {
 	s.ending.Do(func() {
 		if s.folder != "" {
-			killDescendants()
+			s.killer.killAll()
 		} else if os.Getpid() == 1 { // anywhere else this would reach the host's processes
 			_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
 		}

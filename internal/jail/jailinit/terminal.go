@@ -18,6 +18,7 @@ func (s *server) openTerminal(t *wire.Terminal) (int, error) {
 	if s.terminal >= 0 {
 		return -1, errors.New("the jail already has a terminal")
 	}
+	s.outliveTerminal()
 	master, err := sys.Open(unix.AT_FDCWD, "/dev/ptmx", unix.O_RDWR, 0, 0)
 	if err == nil {
 		if s.terminal, err = openSlave(master, t); err != nil {
