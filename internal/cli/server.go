@@ -79,7 +79,7 @@ func beyond(reach plan.Reach, env []string) (kept []string) {
 	return kept
 }
 
-// admitProgram makes the server's program readable if the config gives its path.
+// admitProgram makes the server's program readable if the config gives its path. A manifest opens none.
 //
 // Invariant: a jail decides what the program is only if the config names a place that it can write.
 // Checked by TestNoJailChoosesAServersProgram.
@@ -89,7 +89,7 @@ func (s *Setting) admitProgram(reach plan.Reach) error {
 		server.Command[0] = path.Join(s.Host.OwnPath("."), rest)
 	}
 	program := server.Command[0]
-	if path.IsAbs(program) {
+	if path.IsAbs(program) && !server.IsPlugins() {
 		s.policy.Readable = append(s.policy.Readable, policy.Entry{Value: program, Origin: server.Origin})
 	} else if !strings.Contains(program, "/") {
 		_, search := s.inherited("PATH")

@@ -1,6 +1,7 @@
 package mcpproc
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 
@@ -49,11 +50,17 @@ func writtenTokens(pol *policy.Policy, s *policy.Server) (found []secrets.Secret
 	}
 	for _, header := range s.Headers {
 		// A server repeats a token without its scheme, such as "Bearer".
-		add(header, ": ", func(value string) string { return value[strings.LastIndexByte(strings.TrimSpace(value), ' ')+1:] })
+		add(header, ": ", func(value string) string {
+			value = strings.TrimSpace(value)
+			return value[strings.LastIndexByte(value, ' ')+1:]
+		})
 	}
 	_, query, _ := strings.Cut(s.URL, "?")
 	for parameter := range strings.SplitSeq(query, "&") {
 		add(parameter, "=", whole)
+		if decoded, err := url.QueryUnescape(parameter); err == nil && decoded != parameter { // as the server has it
+			add(decoded, "=", whole)
+		}
 	}
 	return found
 }

@@ -135,7 +135,7 @@ func (w *warden) serve(call *jail.Call, witness *witness, input, output int) (in
 	_, err = call.Start(spawn, input, output, errorStream)
 	sys.CloseAll([]int{input, output, errorStream})
 	if failed, ok := errors.AsType[*jail.ExecError](err); ok {
-		return cli.ExitCannotExecute, fmt.Errorf("cannot execute %s: %w; %s", command[0], failed.Errno, execRemedy(failed.Errno))
+		return cli.ExitCannotExecute, fmt.Errorf("cannot execute %s: %w; %s", command[0], failed.Errno, execRemedy(failed.Errno, w.plan.Server()))
 	} else if err != nil {
 		return cli.ExitRefused, err
 	}
@@ -147,9 +147,11 @@ func (w *warden) serve(call *jail.Call, witness *witness, input, output int) (in
 	return w.await(call)
 }
 
-func execRemedy(errno unix.Errno) string {
+func execRemedy(errno unix.Errno, s *policy.Server) string {
 	if errno != unix.ENOENT && errno != unix.ENOTDIR {
 		return "name a program in command"
+	} else if s.IsPlugins() {
+		return "install it on PATH outside the workspace; a program in the package is named as ./NAME"
 	}
 	return "install it on PATH outside the workspace, or write its full path in command and list its folder and its interpreter's under readable"
 }

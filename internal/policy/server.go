@@ -72,6 +72,9 @@ type Server struct {
 	TokenHeader, TokenFormat string
 }
 
+// IsPlugins reports whether a plugin's manifest declares it, and so no config has a table for it.
+func (s *Server) IsPlugins() bool { return s.OwnFiles != "" }
+
 // ServerSecret is a secret that one server gets.
 type ServerSecret struct {
 	// Variable is what the server calls it. If that is empty, it is Name.

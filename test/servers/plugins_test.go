@@ -57,7 +57,7 @@ func TestNpxFetchesAPluginsServer(t *testing.T) {
 
 func TestAPluginsSecretIsReplacedAndWithdrawnWhileItsServerRuns(t *testing.T) {
 	h := ordinary(t)
-	h.startKeyring()
+	h.StartKeyring()
 	h.enablePlugin("", args{"environment": []args{{"name": "NEEDED", "secret": true, "required": true}, {"name": "EXTRA", "secret": true}}})
 	h.Must("echo old-made-up-value | supervisor plugin configure kit NEEDED; echo $SECRET | supervisor plugin configure kit EXTRA")
 	s := h.serve()
@@ -81,8 +81,29 @@ func TestExplainKnowsAPluginsServers(t *testing.T) {
 	for question, verdict := range map[string]string{
 		"read notes.txt": "allow", "write notes.txt": "deny", "read .git/HEAD": "deny", "host a.example.com": "allow", "host b.example.com": "deny",
 	} {
-		h.want(h.Shell("supervisor explain --server kit_s "+question).Output, verdict+": ")
+		said := h.Shell("supervisor explain --server kit_s " + question).Output
+		if h.want(said, verdict+": "); verdict == "deny" {
+			h.want(said, "remedy: the plugin kit ")
+		}
 	}
+}
+
+func TestAManifestCannotOpenAProgramOfTheUsers(t *testing.T) {
+	everywhere(t, func(h *host) {
+		h.configure(probe("own"))
+		h.enablePlugin("", args{"command": h.Top + "/bin/probe"})
+		s := h.serve()
+		s.can("own", "true")
+		s.awaitSaid(`"kit_s" (the plugin kit) has failed`)
+		h.want(s.said(), h.Top+"/bin/probe")
+	})
+}
+
+func TestAPluginsServerCannotTakeTheNameOfTheUsers(t *testing.T) {
+	h := ordinary(t)
+	h.configure(probe("kit_s"))
+	h.enablePlugin("", nil)
+	h.want(h.Shell("supervisor serve < /dev/null").Output, "config.toml:1", "the plugin kit", "have the same name")
 }
 
 func TestAWorktreeHasThePluginsOfItsRepository(t *testing.T) {

@@ -168,3 +168,13 @@ func FuzzParseListing(f *testing.F) {
 		}
 	})
 }
+
+func TestGitRunsUnderAMemoryLimit(t *testing.T) {
+	folder := t.TempDir()
+	// Git runs an alias as it does its own children.
+	alias := "alias.limit=!grep 'Max data size' /proc/self/limits"
+	out, err := Git{Folder: folder, Path: filepath.SplitList(os.Getenv("PATH"))}.run(t.Context(), noProtocol, nil, maxMessage, "-c", alias, "limit")
+	if err != nil || strings.Count(string(out), " 1073741824 ") != 2 {
+		t.Errorf("%s, %v", out, err)
+	}
+}
