@@ -101,7 +101,7 @@ func describe(p *plan.Plan, rules *pathguard.Rules, op pathguard.Op, resolved st
 		e.Verdict, e.Reason = "check", e.Reason+", so a write takes effect only if its content passes a check"
 	default:
 		e.Verdict = "deny"
-		e.Remedy = refusals.NewAdvisor(p).Remedy(&pathguard.Refusal{Op: op, Path: resolved, Rule: v.Rule})
+		e.Remedy = refusals.NewAdvisor(p).Remedy(&pathguard.Refusal{Op: op, Path: resolved, Rule: v.Rule, Origin: v.Origin})
 	}
 	return e
 }
