@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -105,7 +104,7 @@ func findDoorFolder(host *plan.Host, reach plan.Reach) (string, error) {
 			return host.Real(folder), nil
 		}
 	}
-	folder := host.Real("/tmp") + "/supervisor-containers-" + strconv.Itoa(host.UID)
+	folder := host.SpareDoorFolder()
 	_ = unix.Mkdir(folder, 0o700) // what is there afterwards counts
 	var st unix.Stat_t
 	if reach.Covers(folder) || unix.Lstat(folder, &st) != nil || st.Mode != unix.S_IFDIR|0o700 || int(st.Uid) != host.UID {

@@ -39,6 +39,8 @@ type Area struct {
 	Late bool
 	// Shared marks a private folder that is the host's own. The jail may use only the entries that it made.
 	Shared bool
+	// NoPrograms marks a shared folder in which nothing can be executed.
+	NoPrograms bool
 	// Upper marks a cache of the host's, and names the folder that takes the jail's changes to it.
 	Upper string
 }

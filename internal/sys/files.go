@@ -119,8 +119,13 @@ func EachEntry(dir int, path string, visit func(name string, kind uint8) bool) e
 		return err
 	}
 	defer unix.Close(fd)
+	return eachEntryOf(fd, make([]byte, listingSize), visit)
+}
+
+const listingSize = 8192
+
+func eachEntryOf(fd int, buf []byte, visit func(name string, kind uint8) bool) error {
 	const lengthAt, kindAt, nameAt = 16, 18, 19 // struct linux_dirent64
-	buf := make([]byte, 8192)
 	for {
 		n, err := unix.Getdents(fd, buf)
 		if err != nil || n == 0 {

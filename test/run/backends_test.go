@@ -102,7 +102,7 @@ read -r init daemon home < step-up; ended $init $daemon; gone $home`)
 // The test's tracer stops all of init's threads but the one that waits for the supervisor's death.
 func TestAStuckInitEndsWithItsSupervisor(t *testing.T) {
 	t.Parallel()
-	harness.New(t, harness.Setup{Backend: harness.Seccomp, Root: true}).Must(prelude + processPrelude + `
+	harness.New(t, harness.Setup{Backend: harness.Seccomp, Root: true}).Must(prelude+processPrelude+`
 supervisor run -- bash -c 'setsid sleep 100 & echo $PPID $! > t; mv t step-up; wait' &
 supervisor=$!; await up; read -r init daemon < step-up
 guard() { grep -ls "^$PPOLL " /proc/$init/task/*/syscall; }
@@ -117,4 +117,17 @@ while True: os.waitpid(-1, 0x40000000)
 PY
 await stuck; grep -q '^State:.t' /proc/$init/status
 kill -9 $supervisor; ended $daemon $init; supervisor run -- true`, "PPOLL="+strconv.Itoa(unix.SYS_PPOLL))
+}
+
+// The shared folder is the test's own, so that nothing is planted in a real one.
+func TestNothingIsPlantedInASharedFolder(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{Backend: harness.Seccomp}).Must(prelude + `
+mkdir ../shared; printf '[paths]\nprivate = ["%s"]\nhidden = ["%s"]\n' $TOP/shared $TOP/shared/later/keys > ../own.toml
+supervisor run --policy ../own.toml -- bash -ec "$(declare -f fails gone)"'
+  cd ../shared; mkdir plain folder; echo x > file
+  for name in .git HEAD .claude .mcp.json .github later supervisor-$UID; do
+    fails mkdir $name; fails ln -s plain $name; fails cp file $name; fails ln file $name; fails mv -T folder $name; gone $name
+  done; mv folder other' 2> out || { cat out; false; }
+grep -q 'shared/.git' out`)
 }

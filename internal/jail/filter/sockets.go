@@ -42,11 +42,20 @@ func socketRules(variant Variant) []Rule {
 	}
 	// TCP Fast Open connects in a send. Programs know this answer from hosts that have it off.
 	noFastOpen := Fail(unix.EOPNOTSUPP)
-	return []Rule{
+	rules := []Rule{
 		{"socketpair", when(above(0, unix.AF_UNIX)), Fail(unix.EOPNOTSUPP)},
 		{"sendto", when(has(3, unix.MSG_FASTOPEN)), noFastOpen},
 		{"sendmsg", when(has(2, unix.MSG_FASTOPEN)), noFastOpen},
 		{"sendmmsg", when(has(3, unix.MSG_FASTOPEN)), noFastOpen},
 		{"setsockopt", when(is(1, unix.IPPROTO_TCP), is(2, unix.TCP_FASTOPEN_CONNECT)), noFastOpen},
 	}
+	// The kernel announces a group, and its sources, on whichever device the call names. So their addresses could carry a message.
+	for _, join := range [...][2]uint64{
+		{unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP}, {unix.IPPROTO_IP, unix.IP_ADD_SOURCE_MEMBERSHIP},
+		{unix.IPPROTO_IP, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IP, unix.MCAST_JOIN_SOURCE_GROUP},
+		{unix.IPPROTO_IPV6, unix.IPV6_JOIN_GROUP}, {unix.IPPROTO_IPV6, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IPV6, unix.MCAST_JOIN_SOURCE_GROUP},
+	} {
+		rules = append(rules, Rule{"setsockopt", when(is(1, join[0]), is(2, join[1])), Fail(unix.ENODEV)})
+	}
+	return rules
 }

@@ -86,6 +86,8 @@ func JailRules(areas []pathguard.Area, abi int) Ruleset {
 		case pathguard.Root, pathguard.Cache, pathguard.Private:
 			if rights = writeRights; area.Upper != "" {
 				rights = readRights
+			} else if area.NoPrograms {
+				rights &^= unix.LANDLOCK_ACCESS_FS_EXECUTE
 			}
 		case pathguard.Device, pathguard.Proc:
 			rights = fileRights &^ unix.LANDLOCK_ACCESS_FS_EXECUTE

@@ -20,6 +20,11 @@ func (s *survey) jailsIn(place string) string {
 	return place + "/supervisor-" + strconv.Itoa(s.workspace.Identity.UID)
 }
 
+// SpareDoorFolder is where the container backend keeps its sockets for a user who has no state folder.
+func (h *Host) SpareDoorFolder() string {
+	return h.Real(ownTemporary) + "/supervisor-containers-" + strconv.Itoa(h.UID)
+}
+
 // privateFolder chooses that of a jail that shares the host. Init makes it. One in memory is made and
 // removed several times faster, and leaves nothing on a disk.
 func (s *survey) privateFolder() (string, error) {

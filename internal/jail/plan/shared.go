@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/pathguard"
+	"supervisor/internal/policy"
 	"supervisor/internal/sys"
 )
 
@@ -128,7 +129,10 @@ func (m *move) moveAreas() {
 				add(pathguard.Area{Path: area.Path + "/" + name, Zone: pathguard.Device})
 			}
 		case area.Zone == pathguard.Private && area.Temporary && area.Path != m.home:
-			area.Shared = true
+			// Landlock cannot tell the jail's programs from those of others, whose bytes a run gives away.
+			// Only in /tmp does ordinary work need both.
+			area.Shared, area.NoPrograms = true, area.Path != ownTemporary
+			m.protectShared(area)
 			m.to.Mounts = append(m.to.Mounts, Mount{Kind: Memory, Path: area.Path}) // no grant opens all of it
 			add(area)
 		case area.Zone == pathguard.Private:
@@ -153,7 +157,27 @@ func (m *move) moveAreas() {
 	for _, place := range m.policy.Private {
 		m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.jailsIn(m.host.Real(place.Value)), Mark: pathguard.Hidden})
 	}
-	m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.folder, Mark: pathguard.Unhidden})
+	m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.folder, Mark: pathguard.Unhidden},
+		pathguard.Anchor{Path: m.host.SpareDoorFolder(), Mark: pathguard.Hidden})
+}
+
+// protectShared keeps the jail from making a repository of a shared folder, or giving it settings.
+// Git and agents look for those in every folder above the one that they start in.
+func (m *move) protectShared(area pathguard.Area) {
+	protect := func(name, origin string) {
+		at := path.Join(area.Path, name)
+		// One that holds an area is the host's already, and the area's own rules apply.
+		if !slices.ContainsFunc(m.from.Rules.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, at) }) {
+			m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: at, Mark: pathguard.Protected, Origin: origin})
+		}
+	}
+	protect(".git", "")
+	protect("HEAD", "")
+	for _, entry := range m.policy.Protected {
+		if policy.IsRelative(entry.Value) {
+			protect(entry.Value, entry.Origin)
+		}
+	}
 }
 
 func (m *move) moveMounts() {

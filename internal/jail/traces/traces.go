@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -92,11 +93,20 @@ func Create(folder string) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(all)
-	// A sweep takes this lock for itself, so it never sees the folder before that is locked.
-	if err := errors.Join(unix.Flock(all, unix.LOCK_SH), unix.Mkdirat(all, path.Base(folder), 0o700)); err != nil {
-		return -1, err
+	// A sweep can take the folder before it is locked, and then removes it. A lock on all would
+	// prevent that, but any jail can open a folder, and could hold that lock for ever.
+	const tries, pause = 200, 5 * time.Millisecond
+	for range tries {
+		if err = unix.Mkdirat(all, path.Base(folder), 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
+			break
+		}
+		var fd int
+		if fd, err = lock(all, path.Base(folder)); !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.ENOENT) {
+			return fd, err
+		}
+		time.Sleep(pause)
 	}
-	return lock(all, path.Base(folder))
+	return -1, err
 }
 
 // openAll opens the folder that holds the jails of one user, which nobody else may have made.
@@ -126,11 +136,15 @@ func lock(all int, name string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		unix.Close(fd)
-		return -1, err
+	if err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		locked, _ := Identify(fd, "") // an open file has one
+		if named, _ := Identify(all, name); named == locked {
+			return fd, nil
+		}
+		err = unix.ENOENT // whoever held the lock has removed it
 	}
-	return fd, nil
+	unix.Close(fd)
+	return -1, err
 }
 
 // Remove removes a jail's folder and all in its ledger. It needs the rights of the jail's user, and uses no more.
@@ -158,22 +172,14 @@ func Sweep(folder string) {
 		return
 	}
 	defer unix.Close(all)
-	names := sys.Names(all, ".")
-	if unix.Flock(all, unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return // a jail is starting, and will sweep too
-	}
-	dead := map[string]int{}
-	for _, name := range names {
-		if strings.HasPrefix(name, Prefix) {
-			if fd, err := lock(all, name); err == nil {
-				dead[name] = fd
-			}
+	for _, name := range sys.Names(all, ".") {
+		if !strings.HasPrefix(name, Prefix) || name == path.Base(folder) {
+			continue
 		}
-	}
-	_ = unix.Flock(all, unix.LOCK_UN) // it is held
-	for name, fd := range dead {
-		remove(all, name)
-		unix.Close(fd)
+		if fd, err := lock(all, name); err == nil {
+			remove(all, name)
+			unix.Close(fd)
+		}
 	}
 }
 

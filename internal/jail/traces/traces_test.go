@@ -1,12 +1,18 @@
 package traces
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/test/harness"
 )
 
 func must[T any](value T, err error) T {
@@ -36,6 +42,47 @@ func TestASweepTakesOnlyWhatADeadJailMade(t *testing.T) {
 		if _, err := os.Lstat(name); (err == nil) != want {
 			t.Errorf("%q: %v", name, err)
 		}
+	}
+}
+
+func TestAJailStartsWhileOthersSweepAndHoldTheFolderOfAll(t *testing.T) {
+	all := must(filepath.EvalSymlinks(t.TempDir()))
+	must(0, os.Chmod(all, 0o700))
+	held := must(os.Open(all))
+	defer held.Close()
+	must(0, unix.Flock(int(held.Fd()), unix.LOCK_EX))
+	for i := range 200 {
+		folder := all + "/" + Prefix + strconv.Itoa(i)
+		var sweeps sync.WaitGroup
+		for range 2 {
+			sweeps.Go(func() { Sweep(all + "/other") })
+		}
+		lock := must(Create(folder))
+		sweeps.Wait()
+		if must(Identify(unix.AT_FDCWD, folder)) != must(Identify(lock, "")) {
+			t.Fatal("the lock is on another folder")
+		}
+		unix.Close(lock)
+	}
+}
+
+func TestWhatIsMountedInAnEntryStays(t *testing.T) {
+	top := must(filepath.EvalSymlinks(t.TempDir()))
+	folder, entry := top+"/all/"+Prefix+"dead", top+"/entry"
+	unix.Close(must(Create(folder)))
+	must(0, errors.Join(os.MkdirAll(entry+"/mount", 0o700), os.Mkdir(entry+"/plain", 0o700)))
+	NewLedger(folder).Note(Trace{Identity: must(Identify(unix.AT_FDCWD, entry)), Name: entry})
+	runtime.LockOSThread() // for good: the thread and its mounts end with the test
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		harness.Missing(t, "to be run as root")
+	}
+	must(0, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+	must(0, unix.Mount("tmpfs", entry+"/mount", "tmpfs", 0, ""))
+	defer func() { must(0, unix.Unmount(entry+"/mount", 0)) }()
+	must(0, os.WriteFile(entry+"/mount/kept", nil, 0o600))
+	Remove(folder)
+	if unix.Access(entry+"/mount/kept", unix.F_OK) != nil || unix.Access(entry+"/plain", unix.F_OK) == nil {
+		t.Error("the mount's file is gone, or the jail's folder is left")
 	}
 }
 
