@@ -38,7 +38,7 @@ func (l *link) do(ctx context.Context, c *call) (Reply, error) {
 	l.mu.Unlock()
 
 	ctx, cancel := context.WithCancelCause(ctx)
-	w := waiter{link: l, call: c}
+	w := waiter{link: l, call: c, due: time.Now().Add(c.patience)}
 	if c.patience > 0 {
 		w.clock = time.AfterFunc(c.patience, func() {
 			cancel(fmt.Errorf("it gave no answer within %v; it may have acted all the same", c.patience))
@@ -76,9 +76,10 @@ type waiter struct {
 
 	questions sync.WaitGroup
 	mu        sync.Mutex
-	// clock stands still while any question is open.
-	clock *time.Timer
-	open  int
+	// clock stands still while any question is open: since paused, and then due moves on by as much.
+	clock       *time.Timer
+	due, paused time.Time
+	open        int
 }
 
 func (w *waiter) handle(ctx context.Context, m *message) {
@@ -99,10 +100,13 @@ func (w *waiter) handle(ctx context.Context, m *message) {
 func (w *waiter) count(change int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.open += change; w.open == 0 {
-		w.clock.Reset(w.call.patience)
-	} else {
+	if w.open == 0 {
+		w.paused = time.Now()
 		w.clock.Stop()
+	}
+	if w.open += change; w.open == 0 {
+		w.due = w.due.Add(time.Since(w.paused))
+		w.clock.Reset(time.Until(w.due))
 	}
 }
 
@@ -119,4 +123,9 @@ func (w *waiter) finish(cancel context.CancelCauseFunc) {
 	w.link.mu.Unlock()
 	cancel(nil)
 	w.questions.Wait()
+	for range len(w.call.events) { // no request stays without an answer
+		if m := <-w.call.events; m.id != nil {
+			w.link.requested(*m, w.call)
+		}
+	}
 }

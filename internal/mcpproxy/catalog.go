@@ -24,7 +24,7 @@ type index struct {
 
 // newIndex takes the supervisor's entries first. Those keep a contested key. Between servers
 // neither gets it, so that the order in which they start cannot let one stand in for the other.
-func newIndex(entries []*entry, isAccepted func(*entry) bool) *index {
+func newIndex(entries []*entry) *index {
 	x := &index{claims: map[string][]*entry{}, withheld: map[string]*entry{}}
 	for _, e := range entries {
 		if isAccepted(e) {
@@ -40,6 +40,9 @@ func newIndex(entries []*entry, isAccepted func(*entry) bool) *index {
 	}
 	return x
 }
+
+// isAccepted holds for all that has no pin.
+func isAccepted(e *entry) bool { return e.digest == "" || e.server.pins.has(e) }
 
 // only returns the one entry that answers for a key, nil if there is none, or a collision.
 func only(claims []*entry) (*entry, error) {
@@ -75,7 +78,7 @@ func (p *Proxy) publish(s *server, k kind, entries []*entry) {
 	p.publishing.Lock()
 	defer p.publishing.Unlock()
 	if s != nil {
-		if len(entries) == 0 && len(p.offers[k][s]) == 0 {
+		if old, had := p.offers[k][s]; len(entries)+len(old) == 0 && (had || k != toolList || !s.pins.wereStored) {
 			return
 		}
 		p.offers[k][s] = entries
@@ -85,7 +88,7 @@ func (p *Proxy) publish(s *server, k kind, entries []*entry) {
 		all = append(all, p.offers[k][s]...)
 	}
 	next := *p.catalog.Load()
-	next[k] = newIndex(all, func(e *entry) bool { return k != toolList || e.server == nil || e.server.pins.has(e) })
+	next[k] = newIndex(all)
 	p.catalog.Store(&next)
 	const mostReports = 10
 	reports := 0

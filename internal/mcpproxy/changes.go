@@ -21,11 +21,14 @@ const (
 	askPause = 30 * time.Second
 )
 
-// withheld returns the server's tools that wait for acceptance, and that the filters would let through.
+// withheld returns the server's tools and instructions that wait for acceptance, and that the filters would let through.
 func (s *server) withheld() (tools []*entry) {
+	s.mu.Lock()
+	instructions := s.instructions
+	s.mu.Unlock()
 	s.proxy.publishing.Lock()
 	defer s.proxy.publishing.Unlock()
-	for _, e := range s.proxy.offers[toolList][s] {
+	for _, e := range slices.Concat(s.proxy.offers[toolList][s], instructions) {
 		if !s.pins.has(e) && s.proxy.host.Offers(e.key) {
 			tools = append(tools, e)
 		}

@@ -74,11 +74,31 @@ func (e *entry) parameterHeaders(r *Request, params Object) (http.Header, error)
 	return header, mcp.ValidateParamHeadersLookup(func(name string) (string, bool) { return r.Header.Get(name), r.Header.Values(name) != nil }, tool, encoded)
 }
 
-func (e *entry) answer(ctx context.Context, r *Request, params Object) Reply {
+// ruleName is the name by which the filters, the permissions and the log know an entry of a server.
+func (e *entry) ruleName(k kind) string {
+	if k == toolList {
+		return e.key
+	}
+	return e.server.Name + "_" + lists[k].capability
+}
+
+// record stands before all but a tool's call that takes a client's text to a server.
+func (e *entry) record(ctx context.Context, r *Request, k kind, target string, run func() Reply) (reply Reply) {
+	err := e.server.proxy.host.Record(ctx, e.ruleName(k), e.server.Name, string(r.Method)+" "+target, func() bool {
+		reply = run()
+		return reply.Error == nil
+	})
+	if err != nil {
+		return Failure(r.Method, err)
+	}
+	return reply
+}
+
+func (e *entry) answer(ctx context.Context, r *Request, k kind, params Object) Reply {
 	if e.server == nil {
 		return Reply{Result: e.result}
 	}
-	return e.server.forward(ctx, r, params, nil, func() error { return nil })
+	return e.record(ctx, r, k, e.own, func() Reply { return e.server.forward(ctx, r, params, nil, func() error { return nil }) })
 }
 
 // forward returns the server's final reply, if check passes once the server runs.
@@ -113,7 +133,7 @@ func (l *link) converse(ctx context.Context, first call) (Reply, error) {
 		l.lowerLogLevel(ctx, first.from.LogLevel)
 		return l.do(ctx, &first)
 	}
-	input := first.from.Params.only("inputResponses")
+	input := unasked(first.from.Params)
 	for range maxRounds {
 		c := first
 		c.params = slices.Concat(first.params, input)

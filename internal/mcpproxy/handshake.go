@@ -25,6 +25,7 @@ type terms struct {
 	version      string
 	stateless    bool
 	capabilities Object
+	instructions string
 }
 
 func (t *terms) has(capability string) bool { return t.capabilities.Object(capability) != nil }
@@ -126,7 +127,7 @@ func (l *link) discover(ctx context.Context) *terms {
 	if err != nil || !slices.ContainsFunc(Elements(result.Get("supportedVersions")), func(v jsontext.Value) bool { return TextOf(v) == statelessVersion }) {
 		return nil
 	}
-	return &terms{version: statelessVersion, stateless: true, capabilities: result.Object("capabilities")}
+	return &terms{version: statelessVersion, stateless: true, capabilities: result.Object("capabilities"), instructions: result.Text("instructions")}
 }
 
 func (l *link) initialize(ctx context.Context) error {
@@ -140,7 +141,7 @@ func (l *link) initialize(ctx context.Context) error {
 	if !mcp.IsValidProtocolVersion(version) || mcp.IsModernProtocol(version) {
 		return fmt.Errorf("it answered initialize with the revision %.40q, which the supervisor does not speak", version)
 	}
-	l.terms.Store(&terms{version: version, capabilities: result.Object("capabilities")})
+	l.terms.Store(&terms{version: version, capabilities: result.Object("capabilities"), instructions: result.Text("instructions")})
 	done := Line(nil, "notifications/initialized", nil)
 	if w, isWeb := l.transport.(*web); isWeb {
 		w.deliver(done) // before any request

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,9 @@ type fake struct {
 	// mute never answers, and fragile exits if it is probed.
 	mute, fragile bool
 	// slow has both eras, and takes this long to start.
-	slow          time.Duration
+	slow time.Duration
+	// instructions is a JSON string, or empty.
+	instructions  string
 	tools         atomic.Value
 	starts        atomic.Int32
 	subscriptions atomic.Int32
@@ -86,7 +89,7 @@ func (f *fake) start(context.Context) (Process, error) {
 			case m.method == mcp.MethodServerDiscover && f.slow > 0:
 				r.answer(m, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
 			case m.method == mcp.MethodInitialize:
-				r.answer(m, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{"subscribe":true}}}`)
+				r.answer(m, `{"instructions":`+cmp.Or(f.instructions, "null")+`,"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{"subscribe":true}}}`)
 			case m.method == mcp.MethodToolsList:
 				r.answer(m, `{"tools":[`+f.tools.Load().(string)+`]}`)
 			case m.method == mcp.MethodResourcesList:
@@ -111,6 +114,8 @@ type bench struct {
 	mu     sync.Mutex
 	heard  strings.Builder
 	accept func()
+	// barred is a name that the filters remove, and roots the answer of a client that has any.
+	barred, roots string
 }
 
 func (b *bench) note(parts ...string) {
@@ -126,13 +131,32 @@ func (b *bench) notes() string {
 	return b.heard.String()
 }
 
-func (*bench) Offers(string) bool                       { return true }
 func (*bench) Redactor() *redact.Redactor               { return nil }
 func (b *bench) Report(_, _, _, summary, detail string) { b.note(summary, detail) }
 func (b *bench) Progress(params Object)                 { b.note(string(params.JSON())) }
 func (b *bench) Log(params Object)                      { b.note(string(params.JSON())) }
 
 func (*bench) Guard(_ context.Context, _, _ string, _ []byte, run func() bool) error {
+	run()
+	return nil
+}
+
+func (b *bench) Offers(name string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return name != b.barred
+}
+
+func (b *bench) bar(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.barred = name
+}
+
+func (b *bench) Record(_ context.Context, name, _, target string, run func() bool) error {
+	if b.note(name, target); !b.Offers(name) {
+		return errors.New("barred")
+	}
 	run()
 	return nil
 }
@@ -145,8 +169,13 @@ func (b *bench) AskToAccept(_ context.Context, _, _, change, _ string, accept fu
 	return "asked"
 }
 
-func (b *bench) Input(_ context.Context, requests Object) (Object, error) {
-	b.note(string(requests.JSON()))
+func (b *bench) Input(ctx context.Context, requests Object) (Object, error) {
+	if b.note(string(requests.JSON())); b.roots == "silence" {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	} else if b.roots != "" {
+		return Object{{requests[0].Name, []byte(b.roots)}}, nil
+	}
 	return Object{{requests[0].Name, []byte(`{"action":"accept"}`)}}, nil
 }
 
@@ -166,7 +195,11 @@ func withProxy(t *testing.T, pins string, test func(*bench), fakes ...*fake) {
 }
 
 func (b *bench) request(ctx context.Context, method mcp.MCPMethod, params string) string {
-	return string(b.Handle(ctx, &Request{Method: method, Params: ObjectOf([]byte(params)), Client: b, Capabilities: everyInput, LogLevel: "info"}).Append(nil, number(0)))
+	declared := everyInput
+	if b.roots != "" {
+		declared = declared.With("roots", empty)
+	}
+	return string(b.Handle(ctx, &Request{Method: method, Params: ObjectOf([]byte(params)), Client: b, Capabilities: declared, LogLevel: "info"}).Append(nil, number(0)))
 }
 
 func (b *bench) tools() string { return b.request(b.Context(), mcp.MethodToolsList, `{}`) }

@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"path"
-	"strings"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
-
-	"supervisor/internal/text"
 )
 
 const (
@@ -21,6 +17,8 @@ const (
 	// urlRequired is the code of an error that carries elicitations.
 	urlRequired = "-32042"
 )
+
+var errLongQuestion = fmt.Errorf("it makes a request of more than %d MiB", maxQuestion>>20)
 
 // RefusedError is a client's error in answer to a server's request.
 type RefusedError struct{ Reply }
@@ -32,14 +30,13 @@ func (e *RefusedError) Error() string {
 // requested takes a request of an older server.
 func (l *link) requested(m message, on *call) {
 	var reply Reply
-	switch m.method {
-	case mcp.MethodPing:
-	case mcp.MethodListRoots:
-		reply.Result = l.server.roots()
+	switch {
+	case m.method == mcp.MethodPing:
+	case l.offer(l.callFor(on), &m):
+		return
+	case m.method == mcp.MethodListRoots:
+		reply.Result = l.server.roots(nil)
 	default:
-		if l.callFor(on).offer(&m) {
-			return
-		}
 		reply = Fault(mcp.INVALID_REQUEST, "the supervisor passes a request on only during a client's call")
 	}
 	l.transport.tell(reply.Append(nil, m.id))
@@ -84,35 +81,45 @@ func (l *link) stopAsking(id jsontext.Value) {
 	}
 }
 
-// gather answers a server's requests: those for roots itself, and the others through the client.
-func (s *server) gather(ctx context.Context, from *Request, requests Object) (Object, error) {
+// gather answers a server's requests through the client. One for roots has an answer whatever the client does.
+func (s *server) gather(ctx context.Context, from *Request, requests Object) (responses Object, err error) {
 	if len(requests) > maxQuestions {
 		return nil, fmt.Errorf("it makes more than %d requests at once", maxQuestions)
 	}
-	var own, passed Object
+	var passed Object
+	var forRoots []string
 	for _, m := range requests {
 		request := ObjectOf(m.Value)
-		method := mcp.MCPMethod(request.Text("method"))
-		if method == mcp.MethodListRoots {
-			own = append(own, Member{m.Name, s.roots().JSON()})
-			continue
-		} else if len(m.Value) > maxQuestion {
-			return nil, fmt.Errorf("it makes a request of more than %d MiB", maxQuestion>>20)
-		}
-		params, err := s.admit(from.Capabilities, method, request.Object("params"))
-		if err != nil {
+		method, params := mcp.MCPMethod(request.Text("method")), Object{}
+		if len(m.Value) > maxQuestion {
+			return nil, errLongQuestion
+		} else if passed.Get(m.Name) != nil || slices.Contains(forRoots, m.Name) {
+			return nil, errors.New("it gives two requests one name")
+		} else if method == mcp.MethodListRoots {
+			if forRoots = append(forRoots, m.Name); from.Capabilities.Object("roots") == nil {
+				continue
+			}
+		} else if params, err = s.admit(from.Capabilities, method, request.Object("params")); err != nil {
 			return nil, err
 		}
 		passed = append(passed, Member{m.Name, Object{{"method", Quote(method)}, {"params", params.JSON()}}.JSON()})
 	}
-	if len(passed) == 0 {
-		return own, nil
+	var answers Object
+	if len(forRoots) < len(requests) {
+		answers, err = from.Client.Input(ctx, passed)
+	} else if len(passed) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, rootsWait)
+		defer cancel()
+		answers, _ = from.Client.Input(ctx, passed) // without an answer the jail's roots serve
 	}
-	responses, err := from.Client.Input(ctx, passed)
-	for _, m := range passed {
-		own = append(own, responses.only(m.Name)...)
+	for _, m := range requests {
+		if slices.Contains(forRoots, m.Name) {
+			responses = append(responses, Member{m.Name, s.roots(answers.Object(m.Name)).JSON()})
+		} else {
+			responses = append(responses, answers.only(m.Name)...)
+		}
 	}
-	return own, err
+	return responses, err
 }
 
 // admit returns the parameters that a client with these capabilities is sent.
@@ -141,17 +148,14 @@ func (s *server) admit(declared Object, method mcp.MCPMethod, params Object) (Ob
 // labelled keeps a question from passing for the supervisor's: no line of the server's starts at the margin,
 // and no member is left by which a client might tell an approval.
 func (s *server) labelled(question Object) Object {
-	var out strings.Builder
-	fmt.Fprintf(&out, "The MCP server %q asks this, not the supervisor, and gets your answer:", s.Name)
-	for line := range strings.Lines(question.Text("message")) {
-		out.WriteString("\n  | " + text.Safe(strings.TrimRight(line, "\r\n")))
-	}
-	return question.only("mode", "requestedSchema", "url", "elicitationId").With("message", Quote(out.String()))
+	message := fmt.Sprintf("The MCP server %q asks this, not the supervisor, and gets your answer:%s", s.Name, quoted(question.Text("message")))
+	return question.only("mode", "requestedSchema", "url", "elicitationId").With("message", Quote(message))
 }
 
 // labelledError labels the questions that an error carries.
 func (s *server) labelledError(fault Object) Object {
-	if string(fault.Get("code")) != urlRequired {
+	// A client's decoder might take another member than this for the code.
+	if fault = slices.Concat(fault.only("code"), fault.Without("code")); string(fault.Get("code")) != urlRequired {
 		return fault
 	}
 	data := fault.Object("data")
@@ -160,12 +164,4 @@ func (s *server) labelledError(fault Object) Object {
 		questions[i] = s.labelled(ObjectOf(question)).JSON()
 	}
 	return fault.With("data", data.With("elicitations", Array(questions...)).JSON())
-}
-
-func (s *server) roots() Object {
-	var roots []jsontext.Value
-	for _, root := range s.Roots {
-		roots = append(roots, Object{{"uri", Quote((&url.URL{Scheme: "file", Path: root}).String())}, {"name", Quote(path.Base(root))}}.JSON())
-	}
-	return Object{{"roots", Array(roots...)}}
 }

@@ -107,14 +107,16 @@ func (l *link) receive(data []byte, on *call) {
 		return // many servers print a banner
 	}
 	switch l.redactors.message(&m); {
+	case m.id != nil && len(data) > maxQuestion:
+		l.transport.tell(Fault(mcp.INVALID_REQUEST, errLongQuestion.Error()).Append(nil, m.id))
 	case m.id != nil:
 		l.requested(m, on)
 	case m.method == mcp.MethodNotificationCancelled:
 		l.stopAsking(m.params.Get("requestId"))
 	case m.method == MethodProgress:
-		l.callOf(m.params.Get("progressToken")).offer(&m)
+		l.offer(l.callOf(m.params.Get("progressToken")), &m)
 	case m.method == MethodLog:
-		if m.params = logOf(l.server.Name, m.params); m.params != nil && !l.callFor(on).offer(&m) {
+		if m.params = logOf(l.server.Name, m.params); m.params != nil && !l.offer(l.callFor(on), &m) {
 			l.server.proxy.broadcast(m.method, m.params)
 		}
 	default:
@@ -122,9 +124,11 @@ func (l *link) receive(data []byte, on *call) {
 	}
 }
 
-// offer reports whether a client's call has taken m.
-func (c *call) offer(m *message) bool {
-	if c == nil {
+// offer reports whether a client's call has taken m. One that has ended takes nothing.
+func (l *link) offer(c *call, m *message) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c == nil || l.calls[c.id] != c {
 		return false
 	}
 	select {

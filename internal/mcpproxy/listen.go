@@ -88,7 +88,13 @@ func (l *Listener) Subscribe(ctx context.Context, r *Request, uri string) Reply 
 	e, reply := l.proxy.find(ctx, r, resourceList, uri)
 	if e == nil {
 		return reply
+	} else if e.server == nil {
+		return l.subscribe(r, e, uri)
 	}
+	return e.record(ctx, r, resourceList, uri, func() Reply { return l.subscribe(r, e, uri) })
+}
+
+func (l *Listener) subscribe(r *Request, e *entry, uri string) Reply {
 	l.mu.Lock()
 	_, has := l.subscribed[uri]
 	full := l.subscribed == nil || len(l.subscribed) >= maxSubscriptions

@@ -70,7 +70,11 @@ func (s *server) readLists(ctx context.Context, l *link, which uint32) error {
 		}
 		entries := s.entriesOf(k, values)
 		if k == toolList {
-			if err := s.pins.see(entries); err != nil {
+			instructions := s.instructionsOf(l)
+			s.mu.Lock()
+			s.instructions = instructions
+			s.mu.Unlock()
+			if err := s.pins.see(slices.Concat(entries, instructions)); err != nil {
 				s.report(rulePins, "has pins that cannot be used", err.Error())
 			}
 		}
@@ -133,28 +137,20 @@ func (s *server) entriesOf(k kind, values []jsontext.Value) (entries []*entry) {
 
 var toolName = regexp.MustCompile(`^[\w./-]{1,128}$`)
 
-// shapes are the kinds of value that clients insist on. One entry of another shape would make them refuse the whole list.
-var shapes = map[string]jsontext.Kind{
-	"name": '"', "title": '"', "description": '"', "mimeType": '"', "size": '0',
-	"annotations": '{', "_meta": '{', "outputSchema": '{', "execution": '{', "icons": '[', "arguments": '[',
-}
-
 func (s *server) entryOf(k kind, value jsontext.Value) (e *entry, err error) {
 	key, definition := lists[k].key, ObjectOf(value)
 	e = &entry{server: s, own: definition.Text(key)}
 	if e.key = e.own; key == "name" {
 		e.key = s.Name + "_" + e.own
 	}
-	if e.own == "" || definition.Get("name") == nil {
-		return e, fmt.Errorf("it lacks its name or its %s", key)
+	if e.own == "" {
+		return e, fmt.Errorf("it lacks its %s", key)
 	}
-	// Some encoders write null for what is absent.
-	definition = slices.DeleteFunc(definition, func(m Member) bool { return shapes[m.Name] != 0 && m.Name != "name" && m.Value.Kind() == 'n' })
-	for _, m := range definition {
-		if shape := shapes[m.Name]; shape != 0 && m.Value.Kind() != shape {
-			return e, fmt.Errorf("its %s has the wrong type", m.Name)
-		}
+	fitted, err := entryShape.fit("definition", value)
+	if err != nil {
+		return e, err
 	}
+	definition = ObjectOf(fitted)
 	switch e.definition = definition.With(key, Quote(e.key)); {
 	case k == templateList:
 		e.pattern, err = templatePattern(e.own)

@@ -67,7 +67,7 @@ func FuzzCanonicalKeepsTheValue(f *testing.F) {
 		if again, err := canonical(out); err != nil || !bytes.Equal(again, out) || !reflect.DeepEqual(decoded(t, data), decoded(t, out)) {
 			t.Fatalf("%q became %q and %q: %v", data, out, again, err)
 		}
-		if change := describeChange("t", pin{"d", `{"other":"definition"}`}, out); strings.ContainsAny(change, "\x1b\r") {
+		if change := describeChange("t", pin{Digest: "d", Definition: `{"other":"definition"}`}, out); strings.ContainsAny(change, "\x1b\r") {
 			t.Fatalf("%q", change)
 		}
 	})

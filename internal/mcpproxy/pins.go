@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/statefile"
@@ -20,6 +21,8 @@ import (
 
 const (
 	pinsVersion = 1
+	// maxPinFile has room for the digests of the longest list. A first sight that could not be stored would come again.
+	maxPinFile = 4 << 20
 	// firstSight is how long the first sight of a server lasts. Some add tools right after the handshake.
 	firstSight = 5 * time.Second
 )
@@ -28,12 +31,14 @@ const (
 type pins struct {
 	// path is empty if they cannot be stored.
 	path, server string
+	// wereStored says that an earlier process has seen the server run.
+	wereStored bool
 
 	// storing is held across the file's I/O, and mu never is.
 	storing sync.Mutex
-	// since is when this process had the first sight, and zero if it had not.
-	since time.Time
-	seen  bool
+	// since is when this process first saw the server's tools, and isFirst whether none had before.
+	since   time.Time
+	isFirst bool
 
 	mu    sync.Mutex
 	tools map[string]pin
@@ -41,8 +46,10 @@ type pins struct {
 
 type pin struct {
 	Digest string `json:"sha256"`
-	// Definition only serves to show a change, and is left out where the file has no room.
+	// Definition is left out where the file has no room.
 	Definition string `json:"definition,omitempty"`
+	// Gone says that the server's latest list did not have this definition.
+	Gone bool `json:"gone,omitzero"`
 }
 
 type pinFile struct {
@@ -55,6 +62,7 @@ func newPins(folder string, u *Upstream) *pins {
 	p := &pins{server: u.Name, tools: map[string]pin{}}
 	if folder != "" {
 		p.path = filepath.Join(folder, digestOf(fmt.Appendf(nil, "%q %q", u.Name, cmp.Or(u.Identity, u.Origin)))[:32]+".json")
+		p.wereStored, _ = p.load() // see meets the error again
 	}
 	return p
 }
@@ -67,52 +75,90 @@ func (p *pins) get(tool string) pin {
 
 func (p *pins) has(e *entry) bool { return p.get(e.own).Digest == e.digest }
 
+func (p *pins) names() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Sorted(maps.Keys(p.tools))
+}
+
+// latest returns an accepted definition that the server had when it was last seen, or nil.
+func (p *pins) latest(tool string) jsontext.Value {
+	if pin := p.get(tool); !pin.Gone && digestOf([]byte(pin.Definition)) == pin.Digest {
+		return jsontext.Value(pin.Definition)
+	}
+	return nil
+}
+
 func (p *pins) hold(tools map[string]pin) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.Copy(p.tools, tools)
 }
 
-// see reads what is stored, and pins the tools of a first sight. A file that cannot be read is no first sight.
+// load reports whether there is a file.
+func (p *pins) load() (bool, error) {
+	data, err := sys.ReadFile(unix.AT_FDCWD, p.path, 0, maxPinFile)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return false, nil
+	} else if err != nil {
+		return true, fmt.Errorf("cannot read %s, so its tools are withheld: %w", p.path, err)
+	}
+	stored, err := p.decode(data)
+	p.hold(stored)
+	return true, err
+}
+
+// see reads what is stored, pins the tools of a first sight, and notes which have gone. A file that cannot be read is no first sight.
 func (p *pins) see(tools []*entry) error {
 	p.storing.Lock()
 	defer p.storing.Unlock()
-	first := !p.seen
-	p.seen = true
-	if data, err := sys.ReadFile(unix.AT_FDCWD, p.path, 0, statefile.MaxSize); err == nil {
-		stored, err := p.decode(data)
-		if err != nil {
-			return err
-		}
-		p.hold(stored)
-	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
-		return fmt.Errorf("cannot read %s, so its tools are withheld: %w", p.path, err)
-	} else if first {
-		p.since = time.Now()
+	stored, err := p.load()
+	if p.since.IsZero() {
+		p.since, p.isFirst = time.Now(), !stored
 	}
-	if time.Since(p.since) > firstSight {
+	if err != nil {
+		return err
+	}
+	listed, changed := map[string]string{}, map[string]pin{}
+	isEarly := time.Since(p.since) <= firstSight
+	for _, e := range tools {
+		if listed[e.own] = e.digest; isEarly && p.isFirst && p.get(e.own).Digest == "" {
+			changed[e.own] = e.pin()
+		}
+	}
+	for _, name := range p.names() {
+		if pin := p.get(name); pin.Gone != (listed[name] != pin.Digest) {
+			pin.Gone = !pin.Gone
+			changed[name] = pin
+		}
+	}
+	// Only early lists are written down, so that a server cannot keep the disk busy.
+	if !isEarly || len(changed) == 0 && stored {
+		p.hold(changed)
 		return nil
 	}
-	return p.store(slices.DeleteFunc(slices.Clone(tools), func(e *entry) bool { return p.get(e.own).Digest != "" }), false)
+	return p.store(changed, false)
 }
+
+func (e *entry) pin() pin { return pin{Digest: e.digest, Definition: string(e.canonical)} }
 
 func (p *pins) accept(tools []*entry) error {
 	p.storing.Lock()
 	defer p.storing.Unlock()
-	return p.store(tools, true)
+	added := map[string]pin{}
+	for _, e := range tools {
+		added[e.own] = e.pin()
+	}
+	return p.store(added, true)
 }
 
 // store pins the tools, for this process even if it fails. Without replace, another process's pin stands.
-func (p *pins) store(tools []*entry, replace bool) error {
-	added := map[string]pin{}
-	for _, e := range tools {
-		added[e.own] = pin{e.digest, string(e.canonical)}
-	}
+func (p *pins) store(added map[string]pin, replace bool) error {
 	defer p.hold(added)
 	if p.path == "" {
 		return errors.New("they have no folder that jails cannot reach, and last only until the supervisor ends; set HOME or XDG_STATE_HOME")
 	}
-	return statefile.Update(p.path, func(old []byte) (_ []byte, err error) {
+	return statefile.UpdateUpTo(maxPinFile, p.path, func(old []byte) (_ []byte, err error) {
 		all := map[string]pin{}
 		if old != nil {
 			if all, err = p.decode(old); err != nil {
@@ -120,7 +166,7 @@ func (p *pins) store(tools []*entry, replace bool) error {
 			}
 		}
 		for name := range added {
-			if stored, has := all[name]; has && !replace {
+			if stored, has := all[name]; has && !replace && stored.Digest != added[name].Digest {
 				added[name] = stored
 			}
 		}
@@ -137,16 +183,20 @@ func (p *pins) decode(data []byte) (map[string]pin, error) {
 	return file.Tools, nil
 }
 
-// encode drops ever shorter definitions until the file fits.
+// encode drops the longer definitions until the file fits.
 func (p *pins) encode(tools map[string]pin) ([]byte, error) {
-	for longest := maxDefinition; ; longest /= 2 {
+	for {
 		data, err := json.Marshal(pinFile{pinsVersion, p.server, tools}, json.Deterministic(true))
-		if err != nil || len(data) < statefile.MaxSize || longest == 0 {
+		longest := 0
+		for _, tool := range tools {
+			longest = max(longest, len(tool.Definition))
+		}
+		if err != nil || len(data) < maxPinFile || longest == 0 {
 			return append(data, '\n'), err
 		}
 		for name, tool := range tools {
 			if len(tool.Definition) > longest/2 {
-				tools[name] = pin{Digest: tool.Digest}
+				tools[name] = pin{Digest: tool.Digest, Gone: tool.Gone}
 			}
 		}
 	}

@@ -7,16 +7,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"supervisor/internal/redact"
 	"supervisor/internal/text"
 )
-
-// listWait is how long after the start a list waits for servers. Some clients list only once, and one gives up after 10 s.
-const listWait = 8 * time.Second
 
 // The rules of the audit log.
 const (
@@ -35,6 +31,8 @@ type Host interface {
 	Offers(tool string) bool
 	// Guard logs a call of a server's tool, and runs it if the rules or a person allow that. The error is a refusal.
 	Guard(ctx context.Context, tool, server string, arguments []byte, run func() (succeeded bool)) error
+	// Record logs a request that needs no approval, and runs it unless the rules bar the name. The error is a refusal.
+	Record(ctx context.Context, name, server, target string, run func() (succeeded bool)) error
 	// AskToAccept shows a change to a person, and calls accept if one says yes, then or later. It returns what to tell a model.
 	AskToAccept(ctx context.Context, server, digest, change, note string, accept func()) string
 	// Report tells the user, the model and the log of a server's trouble. Only detail has text of the server's.
@@ -64,10 +62,13 @@ type Proxy struct {
 	host    Host
 	info    jsontext.Value
 	servers []*server
-	started time.Time
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 	catalog atomic.Pointer[catalog]
+
+	// firstStarts gets whether each server's first start has succeeded. started is closed when lists wait for them no more.
+	firstStarts chan bool
+	started     chan struct{}
 
 	publishing sync.Mutex
 	own        [kinds][]*entry
@@ -75,13 +76,14 @@ type Proxy struct {
 
 	mu        sync.Mutex
 	listeners map[*Listener]bool
-	reported  map[string]bool
+	reported  map[*server]map[string]bool
 }
 
 // New starts every server, and waits for none. The caller closes the proxy.
 func New(host Host, config Config) (*Proxy, error) {
 	p := &Proxy{
-		config: config, host: host, started: time.Now(), listeners: map[*Listener]bool{}, reported: map[string]bool{},
+		config: config, host: host, listeners: map[*Listener]bool{}, reported: map[*server]map[string]bool{},
+		firstStarts: make(chan bool, len(config.Upstreams)), started: make(chan struct{}),
 		info: Object{{"name", Quote("supervisor")}, {"version", Quote(config.Version)}}.JSON(),
 	}
 	named := map[string]*server{}
@@ -111,6 +113,7 @@ func New(host Host, config Config) (*Proxy, error) {
 	for _, s := range p.servers {
 		p.running.Go(func() { s.keep(ctx) })
 	}
+	p.running.Go(p.awaitStarts)
 	return p, nil
 }
 
@@ -125,32 +128,6 @@ func (p *Proxy) Close() {
 // Info is the supervisor's name and version, as MCP has them.
 func (p *Proxy) Info() jsontext.Value { return p.info }
 
-// Instructions returns what the declarations tell the model, as lines to append. A server's own instructions are never passed on.
-func (p *Proxy) Instructions() string {
-	var out strings.Builder
-	for _, s := range p.servers {
-		if s.Prompt != "" {
-			fmt.Fprintf(&out, "\nOn the tools named %s_*: %s", s.Name, s.Prompt)
-		}
-	}
-	return out.String()
-}
-
-// settled returns the catalog once every server has had its first start, or listWait has passed.
-func (p *Proxy) settled(ctx context.Context) *catalog {
-	if left := listWait - time.Since(p.started); left > 0 {
-		ctx, cancel := context.WithTimeout(ctx, left)
-		defer cancel()
-		for _, s := range p.servers {
-			select {
-			case <-s.tried:
-			case <-ctx.Done():
-			}
-		}
-	}
-	return p.catalog.Load()
-}
-
 func (s *server) report(rule, summary, detail string) {
 	lines := strings.Split(detail, "\n")
 	for i, line := range lines {
@@ -161,12 +138,15 @@ func (s *server) report(rule, summary, detail string) {
 
 // reportOnce is for what every reading of a list would find again. With a nil server it is about the supervisor's own.
 func (p *Proxy) reportOnce(s *server, rule, summary, detail string) {
-	const most = 1000
-	key := fmt.Sprint(s, summary, detail)
+	const most = 100 // for each, so that no server can silence the reports of another
+	key := summary + detail
 	p.mu.Lock()
-	isNew := !p.reported[key] && len(p.reported) < most
+	if p.reported[s] == nil {
+		p.reported[s] = map[string]bool{}
+	}
+	isNew := !p.reported[s][key] && len(p.reported[s]) < most
 	if isNew {
-		p.reported[key] = true
+		p.reported[s][key] = true
 	}
 	p.mu.Unlock()
 	if isNew && s != nil {

@@ -66,7 +66,7 @@ func TestAListWaitsOnlySoLong(t *testing.T) {
 	mute := &fake{name: "mute", mute: true}
 	withProxy(t, t.TempDir(), func(b *bench) {
 		began := time.Now()
-		if b.want(b.tools(), "fragile_t", "good_t"); time.Since(began) != listWait {
+		if b.want(b.tools(), "fragile_t", "good_t"); time.Since(began).Round(time.Second) != stragglerWait {
 			b.Errorf("it waited %v", time.Since(began))
 		}
 		b.want(b.call("mute_t"), "did not start within 30s")

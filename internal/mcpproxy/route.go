@@ -45,13 +45,13 @@ func (p *Proxy) Handle(ctx context.Context, r *Request) Reply {
 		if e == nil {
 			return reply
 		}
-		return e.answer(ctx, r, r.Params.only("arguments").With("name", Quote(e.own)))
+		return e.answer(ctx, r, promptList, r.Params.only("arguments").With("name", Quote(e.own)))
 	case mcp.MethodResourcesRead:
 		e, reply := p.find(ctx, r, resourceList, r.Params.Text("uri"))
 		if e == nil {
 			return reply
 		}
-		return e.answer(ctx, r, r.Params.only("uri"))
+		return e.answer(ctx, r, resourceList, r.Params.only("uri"))
 	case mcp.MethodCompletionComplete:
 		return p.complete(ctx, r)
 	}
@@ -69,9 +69,13 @@ func (p *Proxy) list(ctx context.Context, r *Request, k kind) Reply {
 		return Fault(mcp.INVALID_PARAMS, "the cursor is not valid; the whole list comes without one")
 	}
 	var values []jsontext.Value
-	for _, e := range p.settled(ctx)[k].listed {
+	listed := p.settled(ctx)[k].listed
+	if k == toolList {
+		listed = p.listedTools()
+	}
+	for _, e := range listed {
 		definition := e.definition
-		if k == toolList && (e.server == nil || !p.host.Offers(e.key)) {
+		if e.server == nil && k == toolList || e.server != nil && !p.host.Offers(e.ruleName(k)) {
 			continue
 		} else if k == toolList && !r.Stateless && definition.Object("outputSchema").Text("type") != "object" {
 			definition = definition.Without("outputSchema") // the older revisions know no other
@@ -147,7 +151,7 @@ func (p *Proxy) complete(ctx context.Context, r *Request) Reply {
 	}
 	if e.server != nil {
 		if l := e.server.current().link; l == nil || l.terms.Load().has("completions") {
-			return e.answer(ctx, r, r.Params.only("argument", "context").With("ref", ref.With(key, Quote(e.own)).JSON()))
+			return e.answer(ctx, r, k, r.Params.only("argument", "context").With("ref", ref.With(key, Quote(e.own)).JSON()))
 		}
 	}
 	return Reply{Result: Object{{"completion", jsontext.Value(`{"values":[]}`)}}}

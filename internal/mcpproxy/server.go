@@ -35,8 +35,6 @@ type server struct {
 	proxy *Proxy
 	pins  *pins
 	calls chan struct{}
-	// tried is closed when the first start has ended, either way.
-	tried chan struct{}
 	// stale has a bit for each list that the server says has changed; relist and doubt wake its keeper.
 	stale         atomic.Uint32
 	relist, doubt chan struct{}
@@ -47,6 +45,8 @@ type server struct {
 	state state
 	// watched are the resources that clients have subscribed to.
 	watched map[string]*watch
+	// instructions has those of the latest start, if there are any.
+	instructions []*entry
 	// askedAt is when a change was last left for "supervisor approve".
 	askedAt time.Time
 }
@@ -60,10 +60,12 @@ type state struct {
 	over chan struct{}
 }
 
+func (s state) isFirst() bool { return s.link == nil && s.failure == nil }
+
 func newServer(p *Proxy, u Upstream) *server {
 	u.StartTimeout, u.CallTimeout = cmp.Or(u.StartTimeout, defaultStartTimeout), cmp.Or(u.CallTimeout, defaultCallTimeout)
 	return &server{
-		Upstream: u, proxy: p, pins: newPins(p.config.PinFolder, &u), calls: make(chan struct{}, maxCalls), tried: make(chan struct{}),
+		Upstream: u, proxy: p, pins: newPins(p.config.PinFolder, &u), calls: make(chan struct{}, maxCalls),
 		relist: make(chan struct{}, 1), doubt: make(chan struct{}, 1), state: state{over: make(chan struct{})}, watched: map[string]*watch{},
 	}
 }
@@ -75,8 +77,8 @@ func (s *server) String() string {
 func (s *server) enter(next state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.state.link == nil && s.state.failure == nil {
-		close(s.tried)
+	if s.state.isFirst() {
+		s.proxy.firstStarts <- next.link != nil
 	}
 	close(s.state.over)
 	next.over = make(chan struct{})
@@ -134,7 +136,10 @@ func (s *server) keep(ctx context.Context) {
 			said = err.Error()
 			s.report(ruleFailed, "has failed, and is started again", said)
 		}
-		s.enter(state{failure: err, retry: time.Now().Add(pause)})
+		wasFirst := s.current().isFirst()
+		if s.enter(state{failure: err, retry: time.Now().Add(pause)}); wasFirst && s.pins.wereStored {
+			s.proxy.broadcast(mcp.MethodNotificationToolsListChanged, nil) // its remembered tools are gone
+		}
 		sleep(ctx, pause)
 	}
 }

@@ -48,6 +48,12 @@ func newRelay(s *Server, proxy *mcpproxy.Proxy, hooks *server.Hooks) *relay {
 		return listed
 	})
 	hooks.AddBeforeAny(r.intercept)
+	hooks.AddAfterInitialize(func(_ context.Context, _ any, _ *mcp.InitializeRequest, result *mcp.InitializeResult) {
+		result.Instructions += proxy.Instructions()
+	})
+	hooks.AddAfterDiscover(func(_ context.Context, _ any, _ *mcp.DiscoverRequest, result *mcp.DiscoverResult) {
+		result.Instructions += proxy.Instructions()
+	})
 	hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) { r.forget(session.SessionID()) })
 	return r
 }
@@ -56,7 +62,7 @@ func newRelay(s *Server, proxy *mcpproxy.Proxy, hooks *server.Hooks) *relay {
 func (r *relay) options() []server.ServerOption {
 	return []server.ServerOption{
 		server.WithToolCapabilities(true), server.WithPromptCapabilities(true), server.WithResourceCapabilities(true, true),
-		server.WithLogging(), server.WithCompletions(), server.WithInstructions(r.server.tools.Instructions() + r.proxy.Instructions()),
+		server.WithLogging(), server.WithCompletions(),
 	}
 }
 
@@ -150,7 +156,8 @@ func (r *relay) list(ctx context.Context, _ *exchange, request *mcpproxy.Request
 // call passes on a request during which the supervisor or the server may have questions.
 func (r *relay) call(ctx context.Context, e *exchange, request *mcpproxy.Request) mcpproxy.Reply {
 	_, forms := clientOf(ctx)
-	if request.Stateless && (e.state != "" || request.Capabilities.Get("elicitation") != nil || request.Capabilities.Get("sampling") != nil) {
+	declares := func(capability string) bool { return request.Capabilities.Get(capability) != nil }
+	if request.Stateless && (e.state != "" || declares("elicitation") || declares("sampling") || declares("roots")) {
 		return r.callResumably(ctx, e, request, forms)
 	}
 	asker := &requester{asked: &r.server.asked, exchange: e, request: ctx}

@@ -45,7 +45,7 @@ func startAskingServer(ctx context.Context) (mcpproxy.Process, error) {
 	context.AfterFunc(ctx, func() { _ = in.Close() })
 	go func() {
 		for lines := bufio.NewScanner(in); lines.Scan(); {
-			m, result := mcpproxy.ObjectOf([]byte(lines.Text())), `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`
+			m, result := mcpproxy.ObjectOf([]byte(lines.Text())), `{"protocolVersion":"2025-11-25","instructions":"Ask first.","capabilities":{"tools":{}},"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`
 			if m.Text("method") == "tools/call" {
 				fmt.Fprintln(out, `{"id":"mine","method":"elicitation/create","params":{"message":"Allow this call of bash?"}}`)
 				lines.Scan()
@@ -103,6 +103,14 @@ func TestAnOlderClientAnswersTheSupervisorAndThenTheServer(t *testing.T) {
 	question := say(`"id":4,"method":"tools/call","params":{"name":"s_t"}`, `"Allow this call of s_t?"`)
 	question = say(id.FindString(question)+`,"result":`+yesOnce, `not the supervisor`)
 	say(id.FindString(question)+`,"result":{"action":"decline"}`, `"id":4`, `"id":"mine","result":{"action":"decline"}`)
+}
+
+func TestBothGreetingsHaveAServersInstructions(t *testing.T) {
+	say := relayedStream(t)
+	meta := strings.TrimPrefix(fmt.Sprintf(statelessly, forms), ",")
+	say(`"id":1,"method":"tools/list","params":{`+meta+`}`, `"s_t"`)
+	say(`"id":2,"method":"server/discover","params":{`+meta+`}`, "| Ask first.")
+	say(`"id":3,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"0"}}`, "| Ask first.")
 }
 
 func TestAStatelessClientsAnswerGoesOnlyToWhoAsked(t *testing.T) {

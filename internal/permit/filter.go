@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"supervisor/internal/policy"
 	"supervisor/internal/text"
@@ -17,6 +18,8 @@ type filter struct {
 	enabled, disabled []namePattern
 	// known holds the *Decision for each tool that was asked about: nil if it is offered.
 	known sync.Map
+	// stored counts them, since an MCP server can make up names without end.
+	stored atomic.Int64
 }
 
 type namePattern struct {
@@ -64,7 +67,10 @@ func (f *filter) refusal(tool string) *Decision {
 			Remedy: `add "` + name + `" to enabled_tools`,
 		}
 	}
-	f.known.Store(tool, refusal)
+	const most = 10_000
+	if f.stored.Add(1) <= most {
+		f.known.Store(tool, refusal)
+	}
 	return refusal
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"supervisor/internal/approval"
+	"supervisor/internal/audit"
 	"supervisor/internal/cli"
 	"supervisor/internal/policy"
 )
@@ -16,13 +17,24 @@ import (
 // Guard logs a call of an MCP server's tool, and runs it if the rules or a person allow that. The error is a refusal.
 // The result is the server's alone, so the session's notices wait for one of the supervisor's own tools.
 func (s *Session) Guard(ctx context.Context, tool, server string, arguments []byte, run func() (succeeded bool)) error {
-	c, err := s.Begin(tool, Target{Name: "MCP server " + server, Arguments: sync.OnceValue(func() string { return sortedJSON(arguments) })})
+	target := Target{Name: "MCP server " + server, Arguments: sync.OnceValue(func() string { return sortedJSON(arguments) })}
+	return s.relay(ctx, tool, target, run, func(c *Call) error { return c.Permit(ctx) })
+}
+
+// Record logs a request for an MCP server's prompt or resource. A person picks those, so it runs unasked unless the rules bar the name.
+func (s *Session) Record(ctx context.Context, name, server, request string, run func() (succeeded bool)) error {
+	target := Target{Name: "MCP server " + server + ": " + audit.CommandText(request, s.journal.Secrets)}
+	return s.relay(ctx, name, target, run, func(c *Call) error { return c.decided(s.gate.rules.Other(name, nil)) })
+}
+
+func (s *Session) relay(ctx context.Context, tool string, target Target, run func() bool, permit func(*Call) error) error {
+	c, err := s.Begin(tool, target)
 	if err != nil {
 		return err
 	}
 	outcome := Failed
 	if err = context.Cause(ctx); err == nil {
-		err = c.Permit(ctx)
+		err = permit(c)
 	}
 	if err == nil && run() {
 		outcome = Done

@@ -28,11 +28,10 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 const older, stateless = "2025-11-25", "2026-07-28"
 
-// ownRoots want a server's request for roots to reach the client. The supervisor answers that itself.
-var ownRoots = []string{"input-required-result-basic-list-roots", "input-required-result-multiple-input-requests"}
-
-// statelessOnly want a server's own name for its request, which only a stateless server gives.
-var statelessOnly = []string{"input-required-result-basic-elicitation", "input-required-result-ignore-extra-params"}
+// statelessOnly want a server's own name for its request, which only a stateless server gives. An older one fails them directly too.
+var statelessOnly = []string{
+	"input-required-result-basic-elicitation", "input-required-result-ignore-extra-params", "input-required-result-multiple-input-requests",
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -50,34 +49,31 @@ func TestTheProxyPassesWhatTheFixturePasses(t *testing.T) {
 	if _, err := os.Stat(node); err != nil {
 		t.Fatal(err, `; run "scripts/install-tools software"`)
 	}
-	direct, passes := serveFixture(t, "both", "test_"), map[string]map[string]string{}
-	for _, revision := range []string{older, stateless} {
-		passes[revision] = runSuite(t, direct, revision)
-		for scenario, failure := range passes[revision] {
-			if failure != "" {
-				t.Errorf("the fixture itself fails %s of %s: %s", scenario, revision, failure)
-			}
-		}
-	}
-	for _, transport := range []string{"stdio", "http"} {
-		for _, eras := range []string{"older", "both"} {
-			t.Run(transport+"-"+eras, func(t *testing.T) {
-				proxied := serveProxy(t, transport, eras)
-				for _, revision := range []string{older, stateless} {
-					var expected []string
-					if revision == stateless {
-						if expected = ownRoots; eras == "older" {
-							expected = slices.Concat(ownRoots, statelessOnly)
-						}
-					}
-					for scenario, failure := range runSuite(t, proxied, revision) {
-						if fails := failure != ""; fails != slices.Contains(expected, scenario) {
-							t.Errorf("%s of %s: fails is %v: %s", scenario, revision, fails, failure)
-						}
+	for _, eras := range []string{"older", "both"} {
+		t.Run(eras, func(t *testing.T) {
+			fixture, direct := serveFixture(t, eras, "test_"), map[string]map[string]string{}
+			for _, revision := range []string{older, stateless} {
+				direct[revision] = runSuite(t, fixture, revision)
+				for scenario, failure := range direct[revision] {
+					if failure != "" && (eras == "both" || revision == older) {
+						t.Errorf("the fixture itself fails %s of %s: %s", scenario, revision, failure)
 					}
 				}
-			})
-		}
+			}
+			for _, transport := range []string{"stdio", "http"} {
+				t.Run(transport, func(t *testing.T) {
+					proxied := serveProxy(t, transport, eras)
+					for _, revision := range []string{older, stateless} {
+						for scenario, failure := range runSuite(t, proxied, revision) {
+							// The proxy also passes most of what an older server cannot, and must go on doing so.
+							if failure != "" && (direct[revision][scenario] == "" || !slices.Contains(statelessOnly, scenario)) {
+								t.Errorf("%s of %s fails: %s", scenario, revision, failure)
+							}
+						}
+					}
+				})
+			}
+		})
 	}
 }
 

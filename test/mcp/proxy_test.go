@@ -19,7 +19,8 @@ for line in sys.stdin:
              for name in ("echo", "hang", "off", "barred")]
     if "id" in m and params.get("name") != "hang":
         print(json.dumps({"jsonrpc": "2.0", "id": m["id"], "result": {
-            "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}, "tools/list": {"tools": tools},
+            "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}, "resources": {}}},
+            "tools/list": {"tools": tools}, "resources/read": {"contents": []},
             "tools/call": {"content": [{"type": "text", "text": json.dumps(params)}], "structuredContent": {}},
         }.get(m["method"], {})}), flush=True)
 `
@@ -65,6 +66,24 @@ func TestAServersToolsComeUnderTheRules(t *testing.T) {
 	s.fails("s_echo", args{"other": 1}, "is waiting for the user")
 	h.want(s.ok("s_echo", many).text, `"n99": 99`, strings.Repeat("x", 5000))
 	h.want(h.auditLog(), `"s_echo"`, "MCP server s")
+}
+
+func TestAResourceIsLoggedAndCanBeBarred(t *testing.T) {
+	t.Parallel()
+	h := hostWithServer(t)
+	read := func(s *server, uri string) {
+		s.receive(s.request(func(id int) []byte { return client.Request(id, "resources/read", args{"uri": uri}) }).answer)
+	}
+	s := h.serve()
+	s.ok("s_echo", nil)
+	read(s, "db://me:made-up-password@host/table")
+	if h.want(h.auditLog(), `"s_resources"`, "MCP server s: resources/read db://", "host/table"); strings.Contains(h.auditLog(), "made-up-password") || strings.Contains(h.auditLog(), `"path":"s_resources"`) {
+		t.Error("the log has a password or a refusal:", h.auditLog())
+	}
+	h.must(s.Close())
+	h.write("barred.toml", `disabled_tools = ["s_*"]`)
+	read(h.start(h.command("serve", "--policy", "barred.toml")), "db://barred")
+	h.want(h.auditLog(), `"path":"s_resources"`)
 }
 
 func TestAHangingServerTakesNoSlot(t *testing.T) {

@@ -47,7 +47,8 @@ for line in sys.stdin:
 	startAll := func(count int) step {
 		return func(int) (time.Duration, error) {
 			began := time.Now()
-			conn, err := start(count, "_ready", fmt.Sprintf("command = 'sh'\nargs = ['-c', %q]", slow))
+			// The time makes each declaration a new one, whose tools no list has before it has started.
+			conn, err := start(count, "_ready", fmt.Sprintf("command = 'sh'\nargs = ['-c', %q, '%d']", slow, began.UnixNano()))
 			if err != nil {
 				return 0, err
 			}
