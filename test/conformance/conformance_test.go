@@ -5,6 +5,7 @@ package conformance_test
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -155,6 +156,9 @@ func serveProxy(t *testing.T, transport, eras string) string {
 	front := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(must(url.Parse(match[1])))
 		r.Out.Host = r.In.Host
+		if r.Out.Body != nil { // net/http closes it at the response's first byte, which breaks off a stream if it is still being passed on
+			r.Out.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(r.In.Body))))
+		}
 		r.Out.Header.Set("Authorization", "Bearer "+token)
 	}})
 	t.Cleanup(front.Close)
