@@ -23,11 +23,11 @@ func (h *host) enablePlugin(permissions string, keys args) string {
 		supervisor plugin review kit | tee $TOP/review; eval "$(tail -1 $TOP/review)"`)
 }
 
-// await is for a server that may be starting.
-func (s *session) await(server, command, part string) {
+// await is for the plugin's server, which may be starting.
+func (s *session) await(command, part string) {
 	s.Helper()
 	s.eventually(command+" gives "+part, func() bool {
-		text, _ := s.try(server+"_sh", s.command(command))
+		text, _ := s.try("kit_s_sh", s.command(command))
 		return strings.Contains(text, part)
 	})
 }
@@ -38,7 +38,7 @@ func TestAPluginsServerReachesOnlyTheHostsThatItLists(t *testing.T) {
 		listed, shells := h.web(answer), h.web(answer)
 		h.want(h.enablePlugin("network.access", args{"hosts": []string{listed.Listener.Addr().String()}}), "WARNING: it reaches this machine")
 		s := h.serve("--allow-host", shells.Listener.Addr().String())
-		s.await("kit_s", "curl -sf "+listed.URL, "reached")
+		s.await("curl -sf "+listed.URL, "reached")
 		s.cannot("kit_s", "curl -sf "+shells.URL)
 		h.want(s.call("bash", s.command("curl -sf "+shells.URL)), "reached")
 		h.wantNo(s.call("bash", s.command("curl -sf "+listed.URL+" || true")), "reached")
@@ -51,7 +51,7 @@ func TestNpxFetchesAPluginsServer(t *testing.T) {
 		config, _ := h.registry("registry.npmjs.org")
 		h.configure(config)
 		h.want(h.enablePlugin("network.access", args{"command": "npx", "args": []string{"probe"}, "hosts": []string{"registry.npmjs.org"}}), ".npmrc")
-		h.serve().await("kit_s", "echo $npm_command", "exec")
+		h.serve().await("echo $npm_command", "exec")
 	})
 }
 
@@ -61,12 +61,12 @@ func TestAPluginsSecretIsReplacedAndWithdrawnWhileItsServerRuns(t *testing.T) {
 	h.enablePlugin("", args{"environment": []args{{"name": "NEEDED", "secret": true, "required": true}, {"name": "EXTRA", "secret": true}}})
 	h.Must("echo old-made-up-value | supervisor plugin configure kit NEEDED; echo $SECRET | supervisor plugin configure kit EXTRA")
 	s := h.serve()
-	s.await("kit_s", "printf %s $NEEDED | sha256sum", digest("old-made-up-value"))
+	s.await("printf %s $NEEDED | sha256sum", digest("old-made-up-value"))
 	h.want(h.Must("echo new-made-up-value | supervisor plugin configure kit NEEDED"), "restarting")
-	s.await("kit_s", "printf %s $NEEDED | sha256sum", digest("new-made-up-value"))
+	s.await("printf %s $NEEDED | sha256sum", digest("new-made-up-value"))
 	h.want(s.can("kit_s", "echo $EXTRA"), "[secret EXTRA]")
 	h.Must("supervisor plugin configure kit --unset EXTRA")
-	s.await("kit_s", "echo ${EXTRA:-without}", "without")
+	s.await("echo ${EXTRA:-without}", "without")
 	h.Must("supervisor plugin configure kit --unset NEEDED")
 	s.awaitSaid(`store it with "supervisor plugin configure kit NEEDED"`)
 }
@@ -111,7 +111,7 @@ func TestAWorktreeHasThePluginsOfItsRepository(t *testing.T) {
 		h.enablePlugin("workspace.write", nil)
 		s := h.serve("--worktree", "topic")
 		tree := h.Must("supervisor run --worktree topic -- pwd")
-		s.await("kit_s", "cat "+tree+"/notes.txt", "plain")
+		s.await("cat "+tree+"/notes.txt", "plain")
 		s.cannot("kit_s", "cat "+h.Work+"/notes.txt", "cat "+h.Work+"/.git/HEAD")
 	})
 }
@@ -127,9 +127,9 @@ func TestAPluginsDataLastsForRootInAnotherUsersWorkspace(t *testing.T) {
 				s.awaitSaid("cannot reach it without namespaces")
 				return
 			}
-			s.await("kit_s", "id -u > $PLUGIN_DATA/kept && echo written", "written")
+			s.await("id -u > $PLUGIN_DATA/kept && echo written", "written")
 			s.close()
-			h.serve().await("kit_s", "cat $PLUGIN_DATA/kept", fmt.Sprint(harness.Nobody))
+			h.serve().await("cat $PLUGIN_DATA/kept", fmt.Sprint(harness.Nobody))
 		})
 	}
 }

@@ -122,7 +122,7 @@ func TestNothingInARepositoryRuns(t *testing.T) {
 		t.Errorf("%+v, %v", files, err)
 	}
 	control := exec.Command("git", "clone", "-q", "file://"+repo, t.TempDir())
-	control.Env = append(env, "PATH="+os.Getenv("PATH"))
+	control.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	if _ = control.Run(); !hasRun() { // the mark is no real hook, so the clone may fail
 		t.Error("a plain clone ran nothing either")
 	}
