@@ -2,12 +2,14 @@ package container
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -30,13 +32,25 @@ type door struct {
 	listener *net.UnixListener
 }
 
-// newDoor also copies the supervisor's program, and closes it.
+// checkStatic refuses a program that names a loader. That would be the image's, and would run
+// first, with init's capabilities. Checked by TestADynamicSupervisorIsRefused.
+func checkStatic(program *os.File) error {
+	parsed, err := elf.NewFile(program)
+	if err != nil {
+		return fmt.Errorf("cannot read the supervisor's program: %w", err)
+	}
+	if slices.ContainsFunc(parsed.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return errors.New(`the supervisor is linked dynamically, so the image's loader would run outside the walls; ` +
+			`build it with "make build", and without -buildmode=pie in GOFLAGS`)
+	}
+	return nil
+}
+
+// newDoor also copies the supervisor's program.
 //
 // Invariant: no container starts a program that a jail could write. The runtime takes a path, and
 // the original may lie in the workspace. Checked by TestAJailCannotReplaceThePrograms.
-func newDoor(folder string, program int) (*door, error) {
-	original := os.NewFile(uintptr(program), programName)
-	defer original.Close()
+func newDoor(folder string, original *os.File) (*door, error) {
 	d := &door{folder: folder}
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		return d, err
@@ -66,8 +80,17 @@ func (d *door) remove() {
 	_ = os.RemoveAll(d.folder) // a later sweep is left
 }
 
-// welcome gives the next process that comes its socket, and returns a pidfd of it.
-func (d *door) welcome(ctx context.Context, stamps []wire.Stamp, socket int) (int, error) {
+// A strayGroup is one that a container's process has and the user has not. runc looks
+// a group's number up as a name too, in the image's files.
+type strayGroup uint32
+
+func (g strayGroup) Error() string {
+	return fmt.Sprintf("the image would give the jail the group %d, which you are not in; remove the groups whose name is a number from its /etc/group", uint32(g))
+}
+
+// welcome gives the next process that comes its socket, unless that has other groups than these.
+// It returns a pidfd of the process, or -1.
+func (d *door) welcome(ctx context.Context, groups []uint32, stamps []wire.Stamp, socket int) (int, error) {
 	defer context.AfterFunc(ctx, func() { _ = d.listener.SetDeadline(time.Now()) })() // only a closed one fails
 	accepted, err := d.listener.AcceptUnix()
 	if err != nil {
@@ -80,15 +103,20 @@ func (d *door) welcome(ctx context.Context, stamps []wire.Stamp, socket int) (in
 		return -1, err
 	}
 	defer file.Close()
-	conn := &wire.Conn[wire.Welcome, struct{}]{FD: int(file.Fd())}
-	if err := errors.Join(unix.SetNonblock(conn.FD, false), conn.Send(&wire.Welcome{Sources: stamps}, socket, unix.Stderr)); err != nil {
+	conn := &wire.Conn[wire.Welcome, wire.Arrival]{FD: int(file.Fd())}
+	if err := unix.SetNonblock(conn.FD, false); err != nil {
 		return -1, err
 	}
-	_, handles, err := conn.Receive()
+	arrival, handles, err := conn.Receive()
 	if err != nil || len(handles) != 1 {
 		return -1, errors.New("its process ended at once")
 	}
-	return handles[0], nil
+	for _, group := range arrival.Groups {
+		if !slices.Contains(groups, uint32(group)) {
+			return handles[0], strayGroup(group)
+		}
+	}
+	return handles[0], conn.Send(&wire.Welcome{Sources: stamps}, socket, unix.Stderr)
 }
 
 // pin holds the sources, so that no other file can get their numbers. It leaves out one that

@@ -63,11 +63,14 @@ func (t *tender) start(ctx context.Context, as role, order wire.Start, socket in
 			cancel()
 		}
 	})
-	if started.process, err = t.door.welcome(stepCtx, stamps, socket); err != nil {
+	started.process, err = t.door.welcome(stepCtx, t.heritage.groups, stamps, socket)
+	if errors.As(err, new(strayGroup)) {
+		return started, err
+	} else if err != nil {
 		if _, err := t.daemon.Version(context.WithoutCancel(ctx)); err != nil {
 			return started, t.daemon.gone()
 		}
-		return started, errors.New("the supervisor's program did not start in the container; build it with \"make build\", which links it statically, and see containerd's log")
+		return started, errors.New("the supervisor's program did not start in the container; see containerd's log")
 	}
 	return started, nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -71,7 +72,12 @@ func (t *tender) tend(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
 	}
-	t.door, err = newDoor(filepath.Join(open.Folder, t.me.name(0)), descriptors[0])
+	program := os.NewFile(uintptr(descriptors[0]), programName)
+	defer program.Close()
+	if err := checkStatic(program); err != nil {
+		return err
+	}
+	t.door, err = newDoor(filepath.Join(open.Folder, t.me.name(0)), program)
 	defer t.door.remove()
 	if err != nil {
 		return fmt.Errorf("cannot hand the supervisor to a container: %w; free some space there, or set XDG_STATE_HOME", err)

@@ -41,9 +41,21 @@ func arrive() (stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	door := &wire.Conn[struct{}, wire.Welcome]{FD: fd}
+	door := &wire.Conn[wire.Arrival, wire.Welcome]{FD: fd}
 	defer door.Close()
 	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: wire.Door}); err != nil {
+		return nil, err
+	}
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(self)
+	groups, err := unix.Getgroups()
+	if err == nil {
+		err = door.Send(&wire.Arrival{Groups: groups}, self)
+	}
+	if err != nil {
 		return nil, err
 	}
 	welcome, streams, err := door.Receive()
@@ -54,12 +66,7 @@ func arrive() (stage, error) {
 	if err := errors.Join(unix.Dup3(streams[0], unix.Stdin, 0), unix.Dup3(streams[1], unix.Stdout, 0), unix.Dup3(streams[1], unix.Stderr, 0)); err != nil {
 		return nil, err
 	}
-	self, err := unix.PidfdOpen(os.Getpid(), 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(self)
-	return welcome.Sources, door.Send(&struct{}{}, self)
+	return welcome.Sources, nil
 }
 
 // restage points mounts at the container's copies of their sources.

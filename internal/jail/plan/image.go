@@ -127,7 +127,7 @@ func toolchainsIn(home string, image *Host, pol *policy.Policy) (folders []strin
 // addImageAreas marks the image's system folders, and adds the caches that its variables name.
 func (p *Plan) addImageAreas(image *Host, pol *policy.Policy) {
 	isFree := func(absolute string) bool {
-		return absolute != "" && !isKernelPath(absolute) && !p.HasOwn(absolute) &&
+		return absolute != "" && !isKernelPath(absolute) && !isWithin(absolute, reserved[:]) && !p.HasOwn(absolute) &&
 			!slices.ContainsFunc(p.Mounts, func(m Mount) bool { return sys.Within(absolute, m.Path) }) &&
 			!slices.ContainsFunc(p.Links, func(link Link) bool { return sys.Within(absolute, link.Path) || sys.Within(link.Path, absolute) })
 	}

@@ -43,6 +43,10 @@ func Restage(mounts []Mount, staged func(onHost string) string) {
 	}
 }
 
+// reserved are the paths that the supervisor fills while a jail runs. What an image had
+// there would steer the helper that mounts, which has real capabilities.
+var reserved = [...]string{ownFolder, pathguard.Withdrawn}
+
 // imageLayout adds an image's files to a jail.
 type imageLayout struct {
 	*Jail
@@ -54,11 +58,14 @@ type imageLayout struct {
 // free. A folder that holds one of those is shown entry by entry, so that a workspace can lie
 // anywhere, and none of the image's links is ever on the way to it. empty is an empty folder.
 func (j *Jail) LayOverImage(tree fs.FS, empty string) error {
-	l := imageLayout{Jail: j, tree: tree}
+	l := imageLayout{Jail: j, tree: tree, taken: slices.Clone(reserved[:])}
 	for i, m := range j.Mounts {
 		if l.taken = append(l.taken, m.Path); m.Source == InImage {
 			if j.Mounts[i].Source = empty; l.isRealFolder(m.Path) {
 				j.Mounts[i].Source = m.Path
+			}
+			if j.Mounts[i].Source != empty && l.mayHoldSetID(m.Path) {
+				j.Mounts[i].Store = ""
 			}
 		}
 	}
@@ -86,6 +93,23 @@ func (l *imageLayout) isRealFolder(absolute string) bool {
 	}
 	info, err := fs.Lstat(l.tree, inTree(absolute))
 	return err == nil && info.IsDir() && l.isRealFolder(path.Dir(absolute))
+}
+
+// mayHoldSetID is true for a folder with a setuid or setgid file, and for one too large to search at each start.
+// Overlayfs would copy such a file to the host, with the image's owner and mode, at its first change.
+func (l *imageLayout) mayHoldSetID(folder string) bool {
+	const mostEntries = 4096
+	seen := 0
+	err := fs.WalkDir(l.tree, inTree(folder), func(_ string, entry fs.DirEntry, err error) error {
+		if seen++; err != nil || seen > mostEntries {
+			return fs.ErrInvalid
+		}
+		if info, err := entry.Info(); err != nil || (!entry.IsDir() && info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0) {
+			return fs.ErrInvalid
+		}
+		return nil
+	})
+	return err != nil
 }
 
 // isOnPrivateFolder reports whether nothing but the home folder lies above a path in home.

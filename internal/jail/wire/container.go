@@ -20,7 +20,10 @@ const (
 // Staged returns where a container has one of its sources.
 func Staged(index int) string { return Stage + "/" + strconv.Itoa(index) }
 
-// Welcome comes with the process's socket and its standard error. The answer is a pidfd of that process.
+// Arrival is what a container's process says at the door. It comes with a pidfd of that process.
+type Arrival struct{ Groups []int }
+
+// Welcome is the answer. It comes with the process's socket and its standard error.
 type Welcome struct{ Sources []Stamp }
 
 // A Stamp is what was at a source's path. The runtime mounts by name, and follows links.
