@@ -11,6 +11,7 @@ import (
 
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
+	"supervisor/internal/limits"
 	"supervisor/internal/sys"
 )
 
@@ -30,6 +31,8 @@ type tender struct {
 	conn   wire.Conn[wire.Order, wire.Report]
 	// socket is the supervisor's end of init's, or -1.
 	socket int
+	// overflow explains the death of an init whose container's memory is bounded.
+	overflow error
 
 	asking  sync.Mutex
 	reports chan *wire.Report
@@ -135,6 +138,10 @@ func (t *tender) ask(order *wire.Order, descriptors ...int) (*wire.Report, error
 
 // Prepare does not wait for the container. If it cannot start, init's socket closes, and cause says why.
 func (t *tender) Prepare(p *plan.Plan) error {
+	if l := p.Limits.Get(limits.Jail, limits.Memory); l.IsSet() {
+		t.overflow = fmt.Errorf("the jail ended unexpectedly, probably by %s (%s), which in a container also counts the files in /tmp and home; "+
+			"to allow more, raise it there", l, l.Origin)
+	}
 	as, _ := p.Identity()
 	_ = t.conn.Send(&wire.Order{Start: &wire.Start{As: as, Sources: plan.Sources(p.Mounts), Limits: p.Limits}}) // likewise
 	return nil
@@ -157,8 +164,8 @@ func (t *tender) Wait() {
 	t.conn.Close()
 }
 
-// cause says why init's socket has closed, or is nil if init ended by itself.
+// cause says why init's socket has closed, or is nil if nothing is known.
 func (t *tender) cause() error {
 	<-t.ended
-	return t.failure
+	return cmp.Or(t.failure, t.overflow)
 }

@@ -1,6 +1,8 @@
 package jail
 
 import (
+	"fmt"
+
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/limits"
 )
@@ -12,8 +14,7 @@ func (j *Jail) limit(p *plan.Plan) (setup plan.Jail, err error) {
 		j.group, err = limits.NewGroup(p.Limits, own.ownProgram())
 		setup.Limits = j.group.Rest(p.Limits)
 	} else if cpus := p.Limits.Get(limits.Call, limits.CPUs); cpus.IsSet() {
-		// A container's runtime has made the one cgroup that there is.
-		err = limits.Host{}.Check(limits.Limits{cpus})
+		err = fmt.Errorf("%s: a container has one cgroup for all its commands, and so no %s; set limits.cpus instead", cpus.Origin, cpus.Key())
 	}
 	return setup, err
 }

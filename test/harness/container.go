@@ -32,6 +32,7 @@ func enterContainers() (stop func() error, err error) {
 		return AtExit, nil
 	}
 	Setups = []Setup{{}, {Root: true}, {Landlock: OldestLandlock}}
+	UsersAndBackends = Setups[:2]
 	if daemon, err = containerd.Start(); err != nil {
 		return nil, err
 	}

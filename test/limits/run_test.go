@@ -82,3 +82,23 @@ func TestUnderATracer(t *testing.T) {
 		h.want(h.Shell("echo 'limits.file_size = \"1G\"' > ~/.config/supervisor/config.toml; "+traced).Output, "outside any debugger")
 	})
 }
+
+// withoutPtrace is "no-ptrace.py ERRNO COMMAND...". It runs a command under a filter that fails ptrace.
+const withoutPtrace = `
+import ctypes, os, platform, struct, sys
+rows = [(0x20, 0, 0, 0), (0x15, 0, 1, {"x86_64": 101, "aarch64": 117}[platform.machine()]), (6, 0, 0, 0x50000 + int(sys.argv[1])), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *row) for row in rows))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(rows), ctypes.addressof(code))) == 0
+os.execvp(sys.argv[2], sys.argv[2:])
+`
+
+// AppArmor and SELinux refuse ptrace with EACCES, as exec does a file that is no program.
+func TestWithoutPtrace(t *testing.T) {
+	each(t, "", func(h *host) {
+		h.Must(`echo "$SCRIPT" > no-ptrace.py; for errno in 1 13 38; do python3 no-ptrace.py $errno supervisor run -- true; done`, "SCRIPT="+withoutPtrace)
+		h.Must(`echo 'limits.file_size = "1G"' > ~/.config/supervisor/config.toml`)
+		h.want(h.Shell("python3 no-ptrace.py 13 supervisor run -- true; echo $?").Output, "ptrace is refused", "125")
+		h.want(h.Shell("supervisor run -- ./notes.txt; echo $?").Output, "ermission denied", "126")
+	})
+}

@@ -47,9 +47,10 @@ func (s *server) startLimited(c *command, args []string, attributes *syscall.Pro
 		c.started, c.held, attributes.Sys.Ptrace = time.Now(), held, held
 		c.cell.do(func() { c.pid, err = execute(args, attributes) })
 	}
-	if start(restrains); restrains && errors.Is(err, unix.EPERM) {
+	if start(restrains); restrains && isRefusal(err) && !c.cell.canTrace() {
 		if len(door) > 0 || slices.ContainsFunc(s.limiter.Limits, func(l limits.Limit) bool { return !l.Preset }) {
-			return errors.New("cannot hold the command until its limits bind, since ptrace is refused; run the supervisor outside any debugger or outer sandbox")
+			return errors.New("cannot hold the command until its limits bind, since ptrace is refused; " +
+				"run the supervisor outside any debugger or outer sandbox, with kernel.yama.ptrace_scope below 2")
 		}
 		start(false) // the watch enforces the preset's cap by itself
 	}
@@ -65,6 +66,20 @@ func (s *server) startLimited(c *command, args []string, attributes *syscall.Pro
 	}
 	s.lookLater(s.limiter.Pause())
 	return nil
+}
+
+// isRefusal knows the errors that Yama, AppArmor, SELinux and seccomp filters give.
+func isRefusal(err error) bool {
+	return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS)
+}
+
+// canTrace tells a refusal of ptrace from a failure of exec, since each can give the other's error.
+func (c *cell) canTrace() (can bool) {
+	c.do(func() {
+		_, err := syscall.ForkExec("", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true}})
+		can = errors.Is(err, unix.ENOENT)
+	})
+	return can
 }
 
 // letGo ends the hold, at the command's first stop. Only the thread that forked it can.
