@@ -12,5 +12,6 @@ var UsersAndBackends = []Setup{{}, {Root: true}, {Backend: Seccomp}, {Root: true
 func init() {
 	if programs != "" {
 		Setups = UsersAndBackends
+		Timeout *= 3 // it may be emulated
 	}
 }

@@ -38,7 +38,7 @@ func contain(t *testing.T, script string) transcript {
 		mount("/dev/pts", "devpts", "devpts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5"),
 		mount("/dev/shm", "tmpfs", "shm", "nosuid", "noexec", "nodev", "mode=1777", "size=64m"),
 		mount("/sys", "sysfs", "sysfs", "nosuid", "noexec", "nodev", "ro"),
-		mount("/suite", "bind", pack(t, "amd64", "auto", script), "bind", "ro"),
+		mount("/suite", "bind", withStart(t, pack(t, "amd64", "auto"), script), "bind", "ro"),
 	}
 	goRoot := strings.TrimSpace(string(execute(t, exec.Command("go", "env", "GOROOT"))))
 	for _, folder := range []string{"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", goRoot} {

@@ -42,21 +42,26 @@ func execute(t *testing.T, cmd *exec.Cmd) []byte {
 	return out
 }
 
-// pack returns a folder with the programs and suites for a processor, and script as "start".
-// The other host shows it as /suite. forSeccomp is the backend that the seccomp setups ask for.
-func pack(t *testing.T, arch, forSeccomp, script string) string {
+// pack returns a folder with the programs and suites for a processor. The other host
+// shows it as /suite. forSeccomp is the backend that the seccomp setups ask for.
+func pack(t *testing.T, arch, forSeccomp string) string {
 	folder := t.TempDir()
 	must(t, os.Chmod(folder, 0o755))
 	for _, args := range [][]string{
-		{"build", "-o", folder + "/bin/auto/", "./cmd/supervisor", "./cmd/supervisor-mcp"},
-		{"build", "-o", folder + "/bin/seccomp/", "-ldflags", "-X supervisor/internal/cli.defaultBackend=" + forSeccomp, "./cmd/supervisor", "./cmd/supervisor-mcp"},
-		{"test", "-vet=off", "-c", "-o", folder + "/", "./test/run", "./test/limits"},
+		{"build", "-trimpath", "-o", folder + "/bin/auto/", "-ldflags", "-w", "./cmd/supervisor", "./cmd/supervisor-mcp"},
+		{"build", "-trimpath", "-o", folder + "/bin/seccomp/", "-ldflags", "-w -X supervisor/internal/cli.defaultBackend=" + forSeccomp, "./cmd/supervisor", "./cmd/supervisor-mcp"},
+		{"test", "-trimpath", "-ldflags", "-w", "-vet=off", "-c", "-o", folder + "/", "./test/run", "./test/limits"},
 	} {
 		cmd := exec.Command("go", args...)
 		cmd.Dir, cmd.Env = top, append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+arch)
 		execute(t, cmd)
 	}
 	must(t, os.CopyFS(folder+"/testdata", os.DirFS(top+"/test/run/testdata")))
+	return folder
+}
+
+// withStart saves script as "start" in a packed folder, and returns that.
+func withStart(t *testing.T, folder, script string) string {
 	const prelude = `#!/bin/bash
 export CI=true HOME=/root SUPERVISOR_TEST_PROGRAMS=/suite/bin
 cd /suite
