@@ -91,10 +91,6 @@ func plainStreams(tty *terminal.Terminal) (streams []int, err error) {
 }
 
 func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor refusals.Advisor) int {
-	if errno != unix.ENOENT && errno != unix.ENOTDIR {
-		cli.Say(fmt.Sprintf("%s: cannot execute: %v", program, errno))
-		return cli.ExitCannotExecute
-	}
 	onHost := program
 	if strings.Contains(program, "/") {
 		onHost = pathguard.AbsoluteFrom(p.Workdir, program)
@@ -108,7 +104,12 @@ func reportExecError(program string, errno unix.Errno, p *plan.Plan, advisor ref
 		zone := advisor.Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone()
 		isOutside = zone == pathguard.Outside || zone == pathguard.Private
 	}
+	// Without namespaces, a program outside is closed and not absent.
+	isAbsent := errno == unix.ENOENT || errno == unix.ENOTDIR || (errno == unix.EACCES && isOutside && p.Rules.SharesHost())
 	switch {
+	case !isAbsent:
+		cli.Say(fmt.Sprintf("%s: cannot execute: %v", program, errno))
+		return cli.ExitCannotExecute
 	case p.Image != nil && (!isOutside || !strings.Contains(program, "/")):
 		cli.Say(program + ": command not found in the image, or its interpreter or loader is not there")
 	case err != nil:

@@ -95,11 +95,13 @@ func (m *made) admitsObject(area *Area, p *place) bool {
 		return false
 	case entry == p.path:
 		return id.Inode == p.stat.Ino
-	case p.stat.Nlink > 0 || p.object <= 0:
+	case p.object <= 0 || (p.stat.Nlink > 0 && p.dir >= 0):
 		return true
 	}
-	deleted, err := traces.Identify(p.object, "")
-	return err == nil && deleted.Born >= id.Born
+	// It was found by a handle. It can have lost this name and kept another.
+	held, err := traces.Identify(p.object, "")
+	named, _ := traces.Identify(unix.AT_FDCWD, p.path) // no object has the zero identity
+	return err == nil && (held == named || (id.Born != 0 && held.Born >= id.Born))
 }
 
 func (m *made) claim(entry string, id traces.Identity) {

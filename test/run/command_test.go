@@ -201,6 +201,9 @@ func TestExplainAgreesWithTheJail(t *testing.T) {
 		"write .git/hooks/pre-push": "deny git-hook", "read .git/config": "filter git-config", "write /usr/new": "deny read-only",
 		"read out/private.txt": "deny outside", "read ../elsewhere/back/notes.txt": "deny outside", "read ~/.ssh/key": "deny hidden",
 	} {
+		if strings.Contains(question, "/back/") && m.Setup.SharesHost() {
+			want = "allow workspace" // the link is there, and only where it leads is judged
+		}
 		result := m.Shell("supervisor explain --json " + question)
 		var got struct{ Verdict, Rule, Remedy string }
 		if err := json.Unmarshal([]byte(result.Output), &got); err != nil {

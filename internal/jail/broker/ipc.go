@@ -35,9 +35,6 @@ func isOwn(kind traces.Kind, id int) (own, hasKey bool) {
 		return false, false
 	}
 	key, err := traces.KeyOf(kind, id)
-	if errors.Is(err, unix.EACCES) { // the jail has closed it to reading
-		return true, true
-	}
 	if own = err == nil && (key == wanted || (key == 0 && kind == traces.Memory)); !own {
 		delete(objects.realKeys, ipcNumber{kind, id})
 	}
@@ -94,13 +91,13 @@ func getIPC(kind traces.Kind) func(*call) (result, error) {
 
 // useIPC makes the handler of a call on the object A, whose Mode is its command if it has one.
 func useIPC(kind traces.Kind) func(*call) (result, error) {
-	// These take an index among all of the host's objects: SHM_STAT, SEM_STAT and MSG_STAT, and their _ANY.
-	byIndex := map[traces.Kind][2]uint32{traces.Memory: {13, 15}, traces.Semaphores: {18, 20}, traces.Messages: {11, 13}}
+	// SHM_STAT, SEM_STAT and MSG_STAT take an index among all of the host's objects, as their _ANY do.
+	byIndex := [...]uint32{traces.Memory: 13, traces.Semaphores: 18, traces.Messages: 11}[kind]
 	return func(c *call) (result, error) {
 		objects.Lock()
 		defer objects.Unlock()
 		command := c.mode() & 0xff
-		if own, _ := isOwn(kind, c.int(filter.A)); !own || command == byIndex[kind][0] || command == byIndex[kind][1] {
+		if own, _ := isOwn(kind, c.int(filter.A)); !own || command == byIndex || command == traces.StatAny(kind) {
 			return result{}, unix.EINVAL
 		}
 		return result{kind: proceed}, nil

@@ -178,6 +178,9 @@ func (p *Plan) HasOwn(resolved string) bool {
 // DeadEnd returns where a path ends in the jail because one of the host's links on
 // its way is not there, or nothing if all are.
 func (p *Plan) DeadEnd(absolute string, rules *pathguard.Rules) string {
+	if p.Rules.SharesHost() {
+		return ""
+	}
 	route, _ := p.host.follow(absolute) // the links before a missing name are enough
 	for _, link := range route.Links {
 		whole := path.Join(link.Path, link.Rest)
