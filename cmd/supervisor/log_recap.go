@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"sync"
 
@@ -48,10 +49,16 @@ func (r *review) suggest() int {
 		return setting.Plan()
 	})
 	s := recap.Suggest(r.sessions, recap.Host{
-		Home: home,
-		IsFolder: func(path string) bool {
-			info, err := os.Lstat(path)
-			return err == nil && info.IsDir()
+		Type: func(path string) (fs.FileMode, bool) {
+			info, err := os.Stat(path) // a policy follows links too
+			if err != nil {
+				return 0, false
+			}
+			return info.Mode().Type(), true
+		},
+		IsSecret: func(path string) bool {
+			p, err := planned()
+			return err == nil && p.IsSecretName(path)
 		},
 		MayWrite: func(folder string) bool {
 			p, err := planned()

@@ -21,16 +21,16 @@ type fields struct {
 	V                   uint64
 	Time, Session, Kind string
 
-	ID, Count, Kept                  uint64
-	Command, Backend, Tool, Op, Rule escaped
-	Grant, By, Outcome, Server       escaped
-	Workdir, Target, Path, Origin    escaped
-	Roots, Policy                    []escaped
-	PID, UID, Landlock, Status       int64
-	Expected                         bool
-	ReadOnly                         bool  `json:"read_only"`
-	ListsChanges                     bool  `json:"lists_changes"`
-	DurationUS                       int64 `json:"duration_us"`
+	ID, Count, Kept                    uint64
+	Command, Backend, Tool, Op, Rule   escaped
+	Grant, By, Outcome, Server         escaped
+	Workdir, Target, Path, Origin      escaped
+	Roots, Policy                      []escaped
+	PID, Parent, UID, Landlock, Status int64
+	Expected                           bool
+	ReadOnly                           bool  `json:"read_only"`
+	ListsChanges                       bool  `json:"lists_changes"`
+	DurationUS                         int64 `json:"duration_us"`
 }
 
 // Parse decodes a line, whose memory the Record shares. It checks no hash.

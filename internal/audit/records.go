@@ -30,6 +30,7 @@ const (
 type Start struct {
 	Command  string // "run" or "serve"
 	PID      int
+	Parent   int // for an MCP server, the PID of its "serve"
 	UID      int // of the user who started the supervisor
 	Workdir  string
 	Roots    []string // the writable ones
@@ -49,6 +50,9 @@ func StartOf(command string, p *plan.Plan) Start {
 		Backend: p.Backend.String(), Landlock: p.LandlockABI, ReadOnly: p.ReadOnly,
 		Env: make([]string, len(p.Env)), Policy: p.Policy, Rules: hex.EncodeToString(rules[:]),
 	}
+	if p.Server() != nil {
+		s.Parent = os.Getppid()
+	}
 	for _, area := range p.Rules.Areas {
 		if area.Zone == pathguard.Root {
 			s.Roots = append(s.Roots, area.Path)
@@ -61,10 +65,14 @@ func StartOf(command string, p *plan.Plan) Start {
 }
 
 func (s Start) encode(m members) members {
-	return m.name("kind", kindStart).name("command", s.Command).number("pid", int64(s.PID)).number("uid", int64(s.UID)).
+	m = m.name("kind", kindStart).name("command", s.Command).number("pid", int64(s.PID)).number("uid", int64(s.UID)).
 		long("workdir", s.Workdir).list("roots", s.Roots).name("backend", s.Backend).number("landlock", int64(s.Landlock)).
 		flag("read_only", s.ReadOnly).list("env", s.Env).list("policy", s.Policy).name("rules", s.Rules).
 		flag("lists_changes", true)
+	if s.Parent != 0 {
+		m = m.number("parent", int64(s.Parent))
+	}
+	return m
 }
 
 // Call is the start of a call. Target is a path, a pattern, or a command as

@@ -11,6 +11,8 @@ type Session struct {
 	Started                       time.Time
 	Roots                         []string
 	ReadOnly                      bool
+	// Servers are the sessions of the MCP servers that it started.
+	Servers []*Session
 	// Refusals leave out those that the policy expects.
 	Refusals []Refusal
 	// Dropped and Lost count what is missing.
@@ -21,7 +23,7 @@ type Session struct {
 
 // Sessions returns the sessions whose start is still in the log, the oldest first. It skips damaged lines.
 func Sessions(folder string) (sessions []*Session, err error) {
-	byID := map[string]*Session{}
+	byID, latestByPID := map[string]*Session{}, map[int64]*Session{}
 	err = Read(folder, func(line Line) error {
 		if line.Err != nil || isOfKind(line.Bytes, kindCall, kindExit, kindGrant) {
 			return nil
@@ -29,8 +31,11 @@ func Sessions(folder string) (sessions []*Session, err error) {
 		if r, err := Parse(line.Bytes); err == nil && r.understood {
 			f := &r.fields
 			if byID[f.Session] == nil && f.Kind == kindStart {
-				byID[f.Session] = f.newSession()
-				sessions = append(sessions, byID[f.Session])
+				s := f.newSession()
+				if parent := latestByPID[f.Parent]; f.Parent != 0 && parent != nil {
+					parent.Servers = append(parent.Servers, s)
+				}
+				byID[f.Session], latestByPID[f.PID], sessions = s, s, append(sessions, s)
 			} else if s := byID[f.Session]; s != nil {
 				s.add(f)
 			}
@@ -68,7 +73,9 @@ func (s *Session) add(f *fields) {
 	switch f.Kind {
 	case kindRefusal:
 		if !f.Expected {
-			s.Refusals = append(s.Refusals, Refusal{ID: f.ID, Op: f.Op.String(), Path: f.Path.String(), Rule: f.Rule.String(), Origin: f.Origin.String()})
+			s.Refusals = append(s.Refusals, Refusal{
+				ID: f.ID, Op: f.Op.String(), Path: f.Path.String(), Rule: f.Rule.String(), Origin: f.Origin.String(), Server: f.Server.String(),
+			})
 		}
 	case kindDropped:
 		s.Dropped += f.Count

@@ -40,6 +40,7 @@ func (k *Keeper) RunOnHost(ctx context.Context, tool *wire.Tool, resolved string
 		return nil, &wire.ToolFailure{Message: err.Error()}
 	}
 	defer h.guard.DropReplaced()
+	defer k.passTouches(h.guard)
 	result, _ := tool.Run(ctx, h.guard, h.tools) // a model's tools return no descriptor
 	if result.Failure != nil {
 		return nil, result.Failure
@@ -80,6 +81,7 @@ func (k *Keeper) hostSide() (*onHost, error) {
 		if err != nil {
 			return nil, err
 		}
+		guard.WatchTouches(func() { k.passTouches(guard) })
 		if as, isOther := k.plan.Identity(); isOther {
 			guard.ActAs(as.UID, as.GID)
 		}
@@ -87,6 +89,8 @@ func (k *Keeper) hostSide() (*onHost, error) {
 	}
 	return k.onHost, nil
 }
+
+func (k *Keeper) passTouches(guard *pathguard.Guard) { k.jail.Touched(guard.TakeTouches()) }
 
 // runErrand makes a command's call on a lent path. Init's word alone opens nothing: only the
 // openings count that the keeper holds too.
@@ -100,5 +104,6 @@ func (k *Keeper) runErrand(e *pathguard.Errand) (int, error) {
 	}
 	e.As.Tool = plan.Shell
 	e.As.Openings = slices.DeleteFunc(e.As.Openings, func(o pathguard.Opening) bool { return !slices.Contains(granted, o) })
+	defer k.passTouches(h.guard)
 	return h.guard.Run(e)
 }

@@ -94,6 +94,13 @@ func (j *Jail) Build(p *plan.Plan, refused Refused) {
 // OnTouches names who hears of the jail's changes to its roots. The jail waits while that runs.
 func (j *Jail) OnTouches(touched func([]pathguard.Touch)) { j.touched.Store(&touched) }
 
+// Touched reports changes that the jail has made, or that were made for it.
+func (j *Jail) Touched(touches []pathguard.Touch) {
+	if touched := j.touched.Load(); touched != nil && len(touches) > 0 {
+		(*touched)(touches)
+	}
+}
+
 // send needs no check: a dead init ends listen, which ends every call.
 func (j *Jail) send(request *wire.Request, descriptors ...int) {
 	_ = j.conn.Send(request, descriptors...)
@@ -102,8 +109,8 @@ func (j *Jail) send(request *wire.Request, descriptors ...int) {
 func (j *Jail) listen(refused Refused) error {
 	for {
 		event, descriptors, err := j.conn.Receive()
-		if touched := j.touched.Load(); err == nil && touched != nil && len(event.Touches) > 0 {
-			(*touched)(event.Touches)
+		if err == nil {
+			j.Touched(event.Touches)
 		}
 		switch {
 		case errors.Is(err, io.EOF):

@@ -57,7 +57,7 @@ func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {
 		if err = unix.Chmod(sys.FDPath(p.object), mode); mode&0o7777 == p.stat.Mode&0o7777 {
 			return err
 		}
-		return g.touchedFile(err, Altered, p.path, p.kind())
+		return g.altered(err, p)
 	})
 }
 
@@ -70,7 +70,11 @@ func (g *Guard) SetAttribute(c *Caller, name Name, atFlags int, attribute string
 			}
 			return g.refuse(c, v, Chmod, p.path)
 		}
-		return unix.Setxattr(sys.FDPath(p.object), attribute, value, flags)
+		err := unix.Setxattr(sys.FDPath(p.object), attribute, value, flags)
+		if strings.HasPrefix(attribute, "system.") {
+			return g.altered(err, p)
+		}
+		return err
 	})
 }
 

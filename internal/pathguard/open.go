@@ -150,14 +150,14 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 		if err == nil && v.Zone() == Device && path.Base(p.path) == "ptmx" {
 			g.AdoptTerminal(fd)
 		}
-		if op == Write && p.kind() == File {
-			err = g.touched(err, Altered, p.path)
+		if op == Write {
+			err = g.altered(err, p)
 		}
 		return fd, err
 	case v.Effect == Filter || v.Effect == Check:
 		fd, err := g.openFiltered(c, p, v, how)
 		if op == Write && v.Effect == Filter {
-			err = g.touched(err, Altered, p.path)
+			err = g.altered(err, p)
 		}
 		return fd, err
 	case v.Rule == RuleSecret && op == Read:

@@ -33,6 +33,8 @@ type place struct {
 	// holder and heldFD say whose descriptor led here, when one in /proc did.
 	holder int
 	heldFD int
+	// isUnlinked says that path is a name which the object no longer has.
+	isUnlinked bool
 }
 
 var nowhere = place{dir: -1, object: -1}
@@ -133,7 +135,7 @@ func (g *Guard) placeOf(object int) (place, error) {
 	if former, ok := strings.CutSuffix(p.path, deletedSuffix); ok {
 		var st unix.Stat_t
 		if unix.Lstat(p.path, &st) != nil || idOf(&st) != idOf(&p.stat) {
-			p.path = former
+			p.path, p.isUnlinked = former, true
 			if strings.HasPrefix(former, "/memfd:") {
 				p.path = ""
 			}

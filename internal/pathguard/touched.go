@@ -1,6 +1,10 @@
 package pathguard
 
-import "sync"
+import (
+	"fmt"
+	"sync"
+	"time"
+)
 
 // Deed is what the jail did to a name in a root. The values are stored, and keep their meaning.
 type Deed byte
@@ -12,7 +16,12 @@ const (
 	Removed Deed = 'd'
 	// MovedIn stands for all that lies in a folder.
 	MovedIn Deed = 't'
+	// AlteredAlias is Altered for every name of a file that has others. Its path is an InodeName.
+	AlteredAlias Deed = 'i'
 )
+
+// InodeName spells a file's identity as a path.
+func InodeName(device, inode uint64) string { return fmt.Sprintf("/%d/%d", device, inode) }
 
 // Touch is one deed.
 type Touch struct {
@@ -20,19 +29,23 @@ type Touch struct {
 	Path string
 }
 
-// touchBatch bounds what waits for TakeTouches.
-const touchBatch = 1024
+// These bound what waits for TakeTouches, and how long: a background job or a server may never end a call.
+const (
+	touchBatch    = 1024
+	touchPatience = 250 * time.Millisecond
+)
 
 type touches struct {
 	mu      sync.Mutex
 	pending []Touch
-	full    func() // nil if nobody listens
+	due     func() // nil if nobody listens
+	isTimed bool
 }
 
-// WatchTouches starts the record. It calls full when TakeTouches is due.
+// WatchTouches starts the record. It calls due when TakeTouches is due.
 //
 // Precondition: the guard is not in use yet.
-func (g *Guard) WatchTouches(full func()) { g.touches.full = full }
+func (g *Guard) WatchTouches(due func()) { g.touches.due = due }
 
 // TakeTouches returns the deeds since its last call, in order.
 func (g *Guard) TakeTouches() (taken []Touch) {
@@ -42,21 +55,54 @@ func (g *Guard) TakeTouches() (taken []Touch) {
 	return taken
 }
 
-// touched records a deed unless err says that it failed. It returns err.
-func (g *Guard) touched(err error, deed Deed, path string) error {
-	t := &g.touches
-	if err != nil || t.full == nil || path == "" {
-		return err
-	}
-	if at, _ := g.Rules().locate(path); at.area.Zone != Root {
-		return nil
-	}
+func (t *touches) add(touch Touch) {
 	t.mu.Lock()
-	t.pending = append(t.pending, Touch{deed, path})
+	t.pending = append(t.pending, touch)
 	isFull := len(t.pending) >= touchBatch
+	if !t.isTimed {
+		t.isTimed = true
+		time.AfterFunc(touchPatience, t.remind)
+	}
 	t.mu.Unlock()
 	if isFull {
-		t.full()
+		t.due()
+	}
+}
+
+func (t *touches) remind() {
+	t.mu.Lock()
+	waiting := len(t.pending)
+	t.isTimed = false
+	t.mu.Unlock()
+	if waiting > 0 {
+		t.due()
+	}
+}
+
+func (g *Guard) isWatched(path string) bool {
+	if g.touches.due == nil || path == "" {
+		return false
+	}
+	at, _ := g.Rules().locate(path)
+	return at.area.Zone == Root
+}
+
+// touched records a deed unless err says that it failed. It returns err.
+func (g *Guard) touched(err error, deed Deed, path string) error {
+	if err == nil && g.isWatched(path) {
+		g.touches.add(Touch{deed, path})
+	}
+	return err
+}
+
+// altered is touched for a change in place, which shows under each hard link of the file.
+func (g *Guard) altered(err error, p *place) error {
+	if err != nil || p.kind() != File || !g.isWatched(p.path) {
+		return err
+	}
+	g.touches.add(Touch{Altered, p.path})
+	if p.stat.Nlink > 1 || (p.isUnlinked && p.stat.Nlink > 0) {
+		g.touches.add(Touch{AlteredAlias, InodeName(p.stat.Dev, p.stat.Ino)})
 	}
 	return nil
 }

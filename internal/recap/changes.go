@@ -40,9 +40,9 @@ func FindChanges(logFolder string, sessions []*audit.Session) (*Changes, error) 
 	if err != nil {
 		return nil, err
 	}
-	c, outcome := &Changes{Files: []Change{}}, outcomes{}
+	c, outcome := &Changes{Files: []Change{}}, newOutcomes()
 	var roots []string
-	for _, s := range sessions {
+	for _, s := range withServers(sessions) {
 		roots = append(roots, s.Roots...)
 		touches, gap := touchesOf(logFolder, s)
 		if outcome.add(touches); gap != "" {
@@ -51,8 +51,8 @@ func FindChanges(logFolder string, sessions []*audit.Session) (*Changes, error) 
 	}
 	slices.Sort(roots) // so the outermost comes first
 	roots = slices.Compact(roots)
-	outcome.spreadFolders()
-	for name, o := range outcome {
+	c.Gaps = append(c.Gaps, outcome.spread(roots)...)
+	for name, o := range outcome.byPath {
 		if change, ok := describe(name, o, rootOf(name, roots), table); ok {
 			c.Files = append(c.Files, change)
 		}
@@ -83,78 +83,50 @@ func touchesOf(logFolder string, s *audit.Session) (touches []pathguard.Touch, g
 	return touches, gap
 }
 
-// An outcome is the first and the last deed on a path.
-type outcome struct{ first, last pathguard.Deed }
-
-type outcomes map[string]outcome
-
-func (all outcomes) add(touches []pathguard.Touch) {
-	for _, t := range touches {
-		all[t.Path] = outcome{cmp.Or(all[t.Path].first, t.Deed), t.Deed}
-	}
-}
-
-// spreadFolders gives each file in a folder that was moved an outcome of its own.
-func (all outcomes) spreadFolders() {
-	var folders []string
-	for name, o := range all {
-		if o.last == pathguard.MovedIn {
-			folders = append(folders, name+"/")
-		}
-	}
-	slices.Sort(folders)
-	walked := "\x00"
-	for _, folder := range folders {
-		if strings.HasPrefix(folder, walked) {
-			continue
-		}
-		walked = folder
-		_ = filepath.WalkDir(filepath.Clean(folder), func(name string, entry fs.DirEntry, _ error) error { // it may be gone
-			if entry != nil && !entry.IsDir() {
-				all[name] = outcome{pathguard.Made, pathguard.Made}
-			}
-			return nil
-		})
-	}
-}
-
+// rootOf is empty for a path that was granted later, and for a root that is one file.
 func rootOf(name string, roots []string) string {
-	if i := slices.IndexFunc(roots, func(root string) bool { return sys.Within(name, root) }); i >= 0 {
+	if i := slices.IndexFunc(roots, func(root string) bool { return name != root && sys.Within(name, root) }); i >= 0 {
 		return roots[i]
 	}
 	return ""
 }
 
-// describe reports false for a path at which nothing is left of the change.
+// describe reports false for a path at which nothing is left of the change. What is there now
+// counts for more than the last deed: threads race, and a rename between two links of one file removes neither.
 func describe(name string, o outcome, root string, table marks) (Change, bool) {
-	c := Change{Path: name, Kind: "changed"}
-	why, bulk := table.find(name[len(root)+1:])
+	c, isNew := Change{Path: name, Kind: "changed"}, o.first == pathguard.Made || o.first == pathguard.MovedIn
+	relative := strings.TrimPrefix(name[len(root):], "/")
+	why, bulk := table.find(relative)
 	if bulk != "" {
-		c.bulk = root + "/" + bulk
+		c.bulk = name[:len(name)-len(relative)] + bulk
 	}
-	isNew := o.first == pathguard.Made || o.first == pathguard.MovedIn
-	if o.last == pathguard.Removed {
+	info, err := os.Lstat(name)
+	isFile := (err == nil && !info.IsDir()) || errors.Is(err, fs.ErrPermission)
+	if !isFile {
 		c.Kind = "removed"
-		return c, !isNew
+		return c, o.last == pathguard.Removed && !isNew
 	} else if isNew {
 		c.Kind = "new"
 	}
-	info, err := os.Lstat(name)
 	switch c.Review = why; {
-	case err != nil:
-		return c, errors.Is(err, fs.ErrPermission)
-	case why != "" || bulk != "":
+	case err != nil || why != "" || bulk != "":
 	case info.Mode().IsRegular() && info.Mode()&0o111 != 0:
 		c.Review = "it is executable"
-	case info.Mode()&fs.ModeSymlink != 0 && leadsOut(name, root):
-		c.Review = "it is a link out of the workspace, which the host's programs would follow"
+	case info.Mode()&fs.ModeSymlink != 0:
+		c.Review = reviewOfLink(name, cmp.Or(root, filepath.Dir(name)))
 	}
-	return c, err != nil || !info.IsDir()
+	return c, true
 }
 
-func leadsOut(link, root string) bool {
+func reviewOfLink(link, root string) string {
 	route, _ := pathguard.NewResolver().Follow(link) // where a dangling link ends counts too
-	return !sys.Within(route.Real, root)
+	switch {
+	case !sys.Within(route.Real, root):
+		return "it is a link out of the workspace, which the host's programs would follow"
+	case route.IsDir:
+		return "it is a link to a folder, whose files the host may run under this name"
+	}
+	return ""
 }
 
 // A row of a listing is a file, or a folder whose files are counted.

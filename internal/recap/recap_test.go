@@ -1,6 +1,7 @@
 package recap
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"reflect"
@@ -20,8 +21,11 @@ func TestMain(m *testing.M) { seeded.Main(m) }
 
 func testHost() Host {
 	return Host{
-		Home:     "/home/me",
-		IsFolder: func(name string) bool { return name == "/data/out" },
+		Type: func(name string) (fs.FileMode, bool) {
+			kind, exists := map[string]fs.FileMode{"/data/out": fs.ModeDir, "/home": fs.ModeDir, "/mail": fs.ModeDir, "/notes/todo": 0}[name]
+			return kind, exists
+		},
+		IsSecret: func(name string) bool { return path.Base(name) == ".env" },
 		MayWrite: func(folder string) bool { return folder != "/home/me" },
 	}
 }
@@ -35,19 +39,21 @@ func TestASuggestionOpensOnlyWhatWasRefused(t *testing.T) {
 	got := Suggest(refused(
 		r("read", "/home/me/lib/a.h", "outside"), r("read", "/home/me/lib/a.h", "outside"), r("read", "/data/out/x", "outside"),
 		r("create", "/data/out/y", "outside"), r("write", "/data/out", "outside"), r("create", "/data/out/deep/z", "outside"),
-		r("connect to", "api.example.com:443", "host"), r("read", "/home/me/work/.env", "secret-file"),
+		r("connect to", "api.example.com:443", "host"), r("read", "/home/me/work/.env", "secret-file"), r("create", "/notes/todo", "outside"),
 
+		r("read", "/mail", "outside"), r("read", "/other/.env", "outside"), r("create", "/other/.env", "outside"),
+		audit.Refusal{Op: "connect to", Path: "own.example.com:443", Rule: "host", Server: "one"},
 		r("read", "/home", "outside"), r("create", "/home/me/note", "outside"), r("write", "/usr/bin/git", "read-only"),
 		r("read", "/home/me/.ssh/key", "hidden"), r("write", "/home/me/work/.env", "secret-file"), r("read", "/home/me/work/.env.*", "secret-file"),
 		r("create", "/home/me/work/.git/hooks/pre-push", "git-hook"), r("connect to", "192.0.2.7:80", "address"),
 		r("connect to", "localhost:5432", "host"), r("connect to", "bad.example.com:443", "denied-host"),
 		r("connect to", "/run/x.sock", "outside"), r("read", "/srv/$HOME", "outside"), r("call", "bash", "permission"),
 	), testHost())
-	if len(got.Left) != 13 {
+	if len(got.Left) != 17 {
 		t.Errorf("left closed: %+v", got.Left)
 	}
 	got.Left = nil
-	want := &Suggestion{Readable: []string{"/home/me/lib/a.h"}, Writable: []string{"/data/out"}, StandIns: []string{".env"}, Hosts: []string{"api.example.com:443"}}
+	want := &Suggestion{Readable: []string{"/home/me/lib/a.h"}, Writable: []string{"/data/out", "/notes/todo"}, StandIns: []string{".env"}, Hosts: []string{"api.example.com:443"}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

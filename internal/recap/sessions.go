@@ -41,6 +41,19 @@ func Pick(sessions []*audit.Session, wanted, folder string) ([]*audit.Session, e
 	return picked[len(picked)-1:], nil
 }
 
+// withServers adds the sessions of the MCP servers that some sessions started, each once.
+func withServers(sessions []*audit.Session) (all []*audit.Session) {
+	seen := map[*audit.Session]bool{}
+	for _, s := range sessions {
+		for _, one := range append([]*audit.Session{s}, s.Servers...) {
+			if !seen[one] {
+				all, seen[one] = append(all, one), true
+			}
+		}
+	}
+	return all
+}
+
 // Title names the sessions.
 func Title(sessions []*audit.Session) string {
 	if len(sessions) != 1 {

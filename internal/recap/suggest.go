@@ -3,6 +3,7 @@ package recap
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -39,8 +40,10 @@ type Left struct {
 
 // Host is what a suggestion must know of the machine.
 type Host struct {
-	Home     string
-	IsFolder func(path string) bool
+	// Type returns the type of what is at a path, and false if nothing is.
+	Type func(path string) (fs.FileMode, bool)
+	// IsSecret reports whether a file would stay closed for its name.
+	IsSecret func(path string) bool
 	// MayWrite reports whether a folder could be a root.
 	MayWrite func(folder string) bool
 }
@@ -48,7 +51,7 @@ type Host struct {
 // Suggest never widens a target beyond what its refusal needs: the jail chose what it was refused.
 func Suggest(sessions []*audit.Session, host Host) *Suggestion {
 	s := new(Suggestion)
-	for _, session := range sessions {
+	for _, session := range withServers(sessions) {
 		s.Unlogged += session.Dropped + session.Lost
 		for _, r := range session.Refusals {
 			if why := s.answer(r, session, host); why != "" {
@@ -70,6 +73,8 @@ func Suggest(sessions []*audit.Session, host Host) *Suggestion {
 func (s *Suggestion) answer(r audit.Refusal, session *audit.Session, host Host) (whyNot string) {
 	rule, reads := pathguard.Rule(r.Rule), r.Op == pathguard.Read.String()
 	switch {
+	case r.Server != "":
+		return "the MCP server " + r.Server + " met it, and only that server's own table opens it"
 	case rule == pathguard.RuleHost || rule == pathguard.RuleAddress:
 		target, err := hostrule.ParseTarget(r.Path)
 		if _, isAddress := target.Address(); err != nil || isAddress || target.IsLoopback() {
@@ -84,22 +89,33 @@ func (s *Suggestion) answer(r audit.Refusal, session *audit.Session, host Host) 
 		return "no policy opens a socket of the host's"
 	case !isLiteral(r.Path) || !path.IsAbs(r.Path):
 		return "a policy cannot spell this name"
-	case reads && sys.Within(host.Home, r.Path):
-		return "it holds your home"
-	case reads:
-		s.Readable = append(s.Readable, r.Path)
-	case rule == pathguard.RuleReadOnly:
+	case !reads && rule == pathguard.RuleReadOnly:
 		return "it is read-only, and the host runs or trusts what is there"
-	case session.ReadOnly:
+	case !reads && session.ReadOnly:
 		return "the policy is read-only"
 	default:
-		folder := r.Path
-		if !host.IsFolder(folder) {
-			folder = path.Dir(folder)
-		}
-		if !host.MayWrite(folder) {
-			return "its folder is too wide to open; give it one of its own"
-		}
+		return s.openPath(r.Path, reads, host)
+	}
+	return ""
+}
+
+// openPath opens a folder only for a change that needs one: it shows all that the folder holds.
+func (s *Suggestion) openPath(name string, reads bool, host Host) (whyNot string) {
+	kind, exists := host.Type(name)
+	switch folder := path.Dir(name); {
+	case !kind.IsDir() && host.IsSecret(name):
+		return "it is a secret file outside the workspace"
+	case reads && kind.IsDir():
+		return "it is a folder; if the work needs all that it holds, add it to paths.readable"
+	case reads:
+		s.Readable = append(s.Readable, name)
+	case kind.IsDir() && host.MayWrite(name):
+		s.Writable = append(s.Writable, name)
+	case kind.IsDir() || !host.MayWrite(folder):
+		return "its folder is too wide to open; give it one of its own"
+	case exists && kind.IsRegular():
+		s.Writable = append(s.Writable, name)
+	default:
 		s.Writable = append(s.Writable, folder)
 	}
 	return ""

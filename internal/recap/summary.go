@@ -21,7 +21,7 @@ const (
 func Summary(sessions []*audit.Session, changes *Changes, folder string) string {
 	times := map[audit.Refusal]int{}
 	var unlogged uint64
-	for _, s := range sessions {
+	for _, s := range withServers(sessions) {
 		unlogged += s.Dropped + s.Lost
 		for _, r := range s.Refusals {
 			times[audit.Refusal{Op: r.Op, Path: r.Path, Rule: r.Rule}]++

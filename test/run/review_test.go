@@ -59,3 +59,23 @@ func TestASuggestedPolicyLetsTheWorkThroughAndNoSecret(t *testing.T) {
 		}
 	})
 }
+
+func TestChangesAreNotHiddenByLinks(t *testing.T) {
+	eachBackend(t, func(t *testing.T, m *harness.Machine) {
+		m.Must(`echo all: | tee Makefile justfile Rakefile > untouched.mk; mkdir ../notes; echo x | tee ../notes/todo.sh > ../notes/private`)
+		const list = ` 2>&1; supervisor log --changes | tail -n +2 | sed "s/  (.*//; s|$TOP||" | tr -s ' '`
+		expectOutput(t, m, `supervisor run -- bash -ec '
+			ln Makefile x; echo more >> x; rm x
+			ln justfile y; exec 3< y; rm y; echo more >> /proc/self/fd/3
+			ln Rakefile earlier; ln untouched.mk z; rm z
+			echo new > build.rs; ln build.rs b; perl -e "rename q(build.rs), q(b)"; rm b
+			mkdir hooks; ln -s hooks .husky'`+list,
+			"! new .husky\n! changed Makefile\n! new build.rs\n! changed justfile\n new earlier")
+		expectOutput(t, m, `supervisor run -- sh -c 'echo more >> earlier'`+list, "! changed Rakefile\n changed earlier")
+
+		// One file is suggested, and can then be a root.
+		const write = ` -- sh -c 'echo more >> $0/notes/todo.sh; cat $0/notes/private 2> /dev/null' $TOP`
+		m.Must(`supervisor run -- sh -c 'echo more >> $0/notes/todo.sh' $TOP || supervisor log --suggest > ../policy.toml`)
+		expectOutput(t, m, `supervisor run --policy ../policy.toml`+write+` 2> /dev/null || true`+list, "! changed /notes/todo.sh")
+	})
+}

@@ -221,3 +221,11 @@ func TestExplainAnswersForAServer(t *testing.T) {
 		h.want(h.Shell("supervisor explain --server "+command).Output, want)
 	}
 }
+
+func TestARunningServersChangesAreListed(t *testing.T) {
+	everywhere(t, func(h *host) {
+		h.configure(probe("writer", `workspace = "write"`))
+		h.serve().can("writer", "echo all: > $WORK/Makefile")
+		h.eventually("the change is listed", func() bool { return strings.Contains(h.Shell("supervisor log --changes").Output, "Makefile") })
+	})
+}

@@ -61,7 +61,7 @@ func (c *seeder) walk(from, to string) error {
 		return fmt.Errorf("it holds more than %d names", maxSeedNames)
 	}
 	switch {
-	case missing != nil || linked || hidden || holdsHome || isKernelPath(route.Real) || c.isSecretName(from) || c.isSecretName(route.Real):
+	case missing != nil || linked || hidden || holdsHome || isKernelPath(route.Real) || isSecretName(c.policy, from) || isSecretName(c.policy, route.Real):
 	case route.IsDir:
 		for _, name := range sys.Names(unix.AT_FDCWD, route.Real) {
 			// Dot files, such as .git/config and .npmrc, are where tokens lie.
@@ -81,8 +81,11 @@ func (c *seeder) walk(from, to string) error {
 	return nil
 }
 
-func (c *seeder) isSecretName(file string) bool {
-	return slices.ContainsFunc(c.policy.SecretNames, func(pattern policy.Entry) bool {
+// IsSecretName reports whether a file has the name of a secret file, or of a template for one.
+func (p *Plan) IsSecretName(file string) bool { return isSecretName(p.policy, file) }
+
+func isSecretName(pol *policy.Policy, file string) bool {
+	return slices.ContainsFunc(pol.SecretNames, func(pattern policy.Entry) bool {
 		matches, _ := path.Match(strings.ToLower(pattern.Value), strings.ToLower(path.Base(file))) // the parser has checked it
 		return matches
 	})
