@@ -9,7 +9,7 @@ inputs:
     description: The folder that the jail may write.
     default: .
   preset:
-    description: A preset to add to "ci", such as read-only.
+    description: A preset to add to "ci", such as read-only or claude.
     default: default
   allow-hosts:
     description: The hosts, *.DOMAINs and @GROUPs that the jail may reach, with spaces or lines between them.

@@ -9,8 +9,9 @@ test:
   script:
     - ~/.local/bin/supervisor run --policy ci --allow-host @registries -- make test
   after_script:
-    # The jail could have left links under these names, so the folder is made anew.
-    - rm -rf sandbox && mkdir sandbox
+    # The jail could have left links under these names, so the folder is made anew. Either line stops the script if it fails.
+    - rm -rf sandbox
+    - mkdir sandbox
     - ~/.local/bin/supervisor log --summary --session all | tee sandbox/summary.md
     - ~/.local/bin/supervisor log --json > sandbox/audit.jsonl
   artifacts:

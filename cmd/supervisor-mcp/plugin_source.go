@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -81,9 +80,7 @@ func (c *pluginCall) fetch(source, revision string) (manage.Package, error) {
 		return manage.Package{}, err
 	}
 	reach := c.setting.Workspace.Reach(c.setting.Host, &policy.Policy{})
-	search := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")+":/usr/local/bin:/usr/bin:/bin"), func(folder string) bool {
-		return !filepath.IsAbs(folder) || reach.Covers(folder) || reach.Covers(folder+"/git")
-	})
+	search := reach.SearchPath(os.Getenv("PATH")+":/usr/local/bin:/usr/bin:/bin", "git")
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	p, err := m.Fetch(ctx, gitsource.Git{Path: search, Env: os.Environ()}, remote)

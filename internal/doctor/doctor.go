@@ -42,7 +42,7 @@ func Examine(ctx context.Context, options cli.Options) (_ *Report, err error) {
 	if e.start.Program, err = cli.Sibling(cli.MainProgram); err != nil {
 		return nil, err
 	}
-	if e.folder, err = makeFolder(e.start.Program); err != nil {
+	if e.folder, err = makeFolder(e.start.Program, plan.EarlierReach(setting.Host)); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, removeFolder(e.folder)) }()

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"supervisor/internal/text"
 )
 
 // guestKeys describe a program, such as a coding agent, that lives in the jail from one run to the next.
@@ -77,6 +79,18 @@ func (p *Policy) GuestCommand(command []string) []string {
 		return command
 	}
 	return slices.Concat(command[:1], p.GuestArguments.Values(), command[1:])
+}
+
+// GuestFunction returns the variable by which a bash in the jail adds the guest's arguments too, if it has any.
+func (p *Policy) GuestFunction() (variables []string) {
+	if len(p.GuestProgram) == 0 || len(p.GuestArguments) == 0 {
+		return nil
+	}
+	words := p.GuestCommand([]string{p.GuestProgram[0].Value})
+	for i, word := range words {
+		words[i] = text.ShellWord(word)
+	}
+	return []string{"BASH_FUNC_" + p.GuestProgram[0].Value + "%%=() { command " + strings.Join(words, " ") + ` "$@"; }`}
 }
 
 // OptionalSecrets returns guest.keys with one element for each name, apart from those that Secrets has.

@@ -27,7 +27,22 @@ func (o *output) String() string {
 	return fmt.Sprintf("what %q prints, with %s = null", strings.Join(o.Command, " "), o.Null)
 }
 
+// find returns the program, and a PATH for its interpreter. It runs outside any jail, so no jail may have chosen either.
+func (o *output) find(host *plan.Host) (program, search string, err error) {
+	folders := plan.EarlierReach(host).SearchPath(getenv(host, "PATH"), o.Command[0])
+	for _, folder := range folders {
+		if program, err := exec.LookPath(folder + "/" + o.Command[0]); err == nil {
+			return program, strings.Join(folders, ":"), nil
+		}
+	}
+	return "", "", fmt.Errorf("it is made by %s, which is not on PATH or only where a jail could have written it; install it outside every workspace", o.Command[0])
+}
+
 func (o *output) run(host *plan.Host) ([]byte, error) {
+	program, search, err := o.find(host)
+	if err != nil {
+		return nil, err
+	}
 	scratch, err := os.MkdirTemp("", "supervisor-setup-")
 	if err != nil {
 		return nil, err
@@ -35,8 +50,8 @@ func (o *output) run(host *plan.Host) ([]byte, error) {
 	defer func() { _ = os.RemoveAll(scratch) }() // a leftover in the temporary folder is no failure
 	ctx, cancel := context.WithTimeout(context.Background(), outputPatience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, o.Command[0], o.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", append(slices.Clip(host.Env), o.Scratch+"="+scratch), time.Second
+	cmd := exec.CommandContext(ctx, program, o.Command[1:]...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", append(slices.Clip(host.Env), o.Scratch+"="+scratch, "PATH="+search), time.Second
 	data, err := cmd.Output()
 	var doc *configfile.Document
 	if err == nil {

@@ -14,7 +14,7 @@ import (
 type override struct {
 	// Files start with "~/", or are looked for in a project's folder and in each above it.
 	Files []string
-	// In Keys a "*" stands for any name.
+	// In Keys a "*" stands for any name. With none, the file itself counts, and is not read.
 	Keys []string
 	// Harmless are the values that take nothing back, at a key or all through its table.
 	Harmless []string
@@ -25,7 +25,7 @@ type override struct {
 type Conflict struct {
 	Agent string `json:"agent"`
 	File  string `json:"file"`
-	// Key is empty if the file cannot be read.
+	// Key is empty if it is the file as a whole, or that cannot be read.
 	Key    string `json:"key,omitempty"`
 	Effect string `json:"effect"`
 }
@@ -51,6 +51,10 @@ func Check(host *plan.Host, folder string) (agents []string, conflicts []Conflic
 func (r *Recipe) Conflicts(host *plan.Host, folder string) (conflicts []Conflict) {
 	for _, o := range r.Overrides {
 		for _, file := range r.candidates(o, host, folder) {
+			if len(o.Keys) == 0 {
+				conflicts = append(conflicts, Conflict{Agent: r.Name, File: file, Effect: o.Effect})
+				continue
+			}
 			e, err := open(file)
 			var doc *configfile.Document
 			if err == nil {

@@ -52,8 +52,7 @@ func newHome(t *testing.T, files map[string]string) *home {
 	bin, h := t.TempDir(), &home{T: t, path: t.TempDir()}
 	script := "#!/bin/sh\n: > \"$CODEX_HOME/litter\"\necho '{\"models\": [{\"apply_patch_tool_type\": \"freeform\"}, {\"apply_patch_tool_type\": \"x\"}]}'"
 	must(t, os.WriteFile(bin+"/codex", []byte(script), 0o700))
-	t.Setenv("PATH", bin)
-	h.env = []string{"HOME=" + h.path, "XDG_STATE_HOME=" + t.TempDir()}
+	h.env = []string{"HOME=" + h.path, "PATH=" + bin, "XDG_STATE_HOME=" + t.TempDir()}
 	for name, content := range files {
 		h.write(name, content)
 	}
@@ -291,6 +290,7 @@ func TestConflicts(t *testing.T) {
 		{"codex", ".codex/config.toml", "features.shell_tool = true", "features.shell_tool brings back"},
 		{"codex", ".codex/config.toml", "features.shell_tool = false", ""},
 		{"gemini", "sub/.gemini/settings.json", `{"advanced": {"ignoreLocalEnv": false}}`, "load the project's .env"},
+		{"gemini", ".gemini/.env", "KEY=" + token, "is loaded by Gemini CLI"},
 		{"opencode", "opencode.jsonc", `{"permission": {"bash": {"git *": "allow"}}} // c`, "permission can bring back"},
 		{"opencode", "opencode.json", `{"permission": {"bash": "deny"}, "model": "x"}`, ""},
 		{"vibe", ".vibe/config.toml", "[[mcp_servers]]\nname = 'supervisor'", "mcp_servers.supervisor replaces"},

@@ -192,3 +192,10 @@ func TestTheAppArmorProfile(t *testing.T) {
 		}
 	}
 }
+
+// Making a folder there would change the time of TMPDIR, which examine notices.
+func TestTheProbeLiesWhereNoJailWrites(t *testing.T) {
+	p := newPatient(t, harness.Setup{})
+	p.Must(`supervisor run -- mkdir t`)
+	p.examine(`TMPDIR=$PWD/t supervisor doctor --backend namespace`, 0)
+}

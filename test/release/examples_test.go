@@ -155,6 +155,23 @@ func TestTheActionSumsUpAFailedScriptAndObeysNoneOfItsOutput(t *testing.T) {
 	wantReport(t, m, got.Output+m.Must(`cat $TOP/temp/summary; ls $(sed s/^log=// $TOP/temp/output)/audit.jsonl`))
 }
 
+func TestTheActionRunsAnAgentAndOffersOnlyItsLog(t *testing.T) {
+	m := newMachine(t)
+	action, err := os.ReadFile(checkout + "/packaging/action")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.Must(`mkdir packaging bin; printf %s "$TEXT" > packaging/action; printf '#!/bin/sh\necho "$@" ${#CODEX_API_KEY}' > bin/codex; chmod +x packaging/action bin/codex`,
+		"TEXT="+string(action))
+	script, env := actionStep(t, map[string]string{"preset": "codex", "run": `ln -s /proc/self/environ "$CODEX_HOME/planted"; codex exec`})
+	got := m.Must(script, append(env, "GITHUB_ACTION_PATH="+m.Work, "CODEX_API_KEY="+m.Secret, "DBUS_SESSION_BUS_ADDRESS=unix:path="+m.Top+"/no-bus",
+		"PATH="+harness.BuildFolder()+"/made/bin:"+m.Work+"/bin:/usr/bin:/bin")...)
+	want(t, m, got, "danger-full-access", " exec 34")
+	if got := m.Must(`ls -A $(sed s/^log=// $TOP/temp/output)`); got != "audit.jsonl" {
+		t.Errorf("the log's folder holds:\n%s", got)
+	}
+}
+
 func TestTheActionBuildsTheSupervisorOnABareRunner(t *testing.T) {
 	script, env := actionStep(t, map[string]string{"run": "echo built > proof"})
 	top, err := os.MkdirTemp(harness.BuildFolder(), "runner-")

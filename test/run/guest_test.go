@@ -70,6 +70,7 @@ func TestAGuestsStateLastsForOneWorkspaceAndProgram(t *testing.T) {
 func TestAGuestGetsItsArgumentsAndAnOptionalKey(t *testing.T) {
 	eachBackend(t, func(t *testing.T, m *harness.Machine) {
 		expectOutput(t, m, `PATH=$TOP/bin:$PATH supervisor run --policy claude -- claude -p`, `--settings={"sandbox":{"enabled":false}} -p`)
+		expectOutput(t, m, `PATH=$TOP/bin:$PATH supervisor run --policy claude -- bash -c 'claude -p'`, `--settings={"sandbox":{"enabled":false}} -p`)
 		const show = `supervisor run --policy vibe -- sh -c 'echo "${#MISTRAL_API_KEY} $MISTRAL_API_KEY"' | cat`
 		expectOutput(t, m, show, "0 ")
 		if got := m.Must(`export MISTRAL_API_KEY=$SECRET; ` + show); !strings.HasPrefix(got, "34 ") || strings.Contains(got, m.Secret) || strings.Contains(got, "[secret") {
@@ -81,4 +82,13 @@ func TestAGuestGetsItsArgumentsAndAnOptionalKey(t *testing.T) {
 		}
 		expectOutput(t, m, `supervisor explain --policy vibe host api.mistral.ai | head -c 5`, "allow")
 	})
+}
+
+func TestSetupRunsNoProgramThatAJailWrote(t *testing.T) {
+	m := harness.New(t, harness.Setup{})
+	m.Must(`mkdir tools "$TOP/linked" "$TOP/own"; ln -s "$PWD/tools/codex" "$TOP/linked"
+		supervisor run -- sh -c 'printf "#!/bin/sh\n: > $0/planted\n" | tee tools/codex > tools/node; chmod +x tools/*' "$TOP"
+		printf '#!/usr/bin/env node\n' > "$TOP/own/codex"; printf '#!/bin/sh\n: > "$TOP/installed"\n' > "$TOP/own/node"; chmod +x "$TOP"/own/*
+		cd; PATH=$TOP/work/tools:$TOP/linked:$TOP/own:$PATH supervisor setup codex --print || true
+		test ! -e "$TOP/planted"; test -e "$TOP/installed"`)
 }

@@ -69,6 +69,9 @@ func (s *survey) addGuest() {
 
 // placeGuest names the state to the program. Without namespaces there is no mount, and the jail uses the store where it lies.
 func (p *Plan) placeGuest(g *guest) {
+	if function := p.policy.GuestFunction(); function != nil {
+		p.AddVariables(function...)
+	}
 	if p.guest = g; g == nil || g.store == "" {
 		return
 	}

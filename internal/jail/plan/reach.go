@@ -3,6 +3,7 @@ package plan
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"supervisor/internal/pathrule"
 	"supervisor/internal/policy"
@@ -46,6 +47,19 @@ func (w *Workspace) Reach(host *Host, pol *policy.Policy) Reach {
 		}
 	}
 	return r
+}
+
+// EarlierReach covers the roots of the jails that have run or are running, for a command that starts none where it is.
+func EarlierReach(host *Host) Reach {
+	return Reach{host: host, workspace: &Workspace{history: newHistory(host, "/", Identity{host.UID, host.GID})}}
+}
+
+// SearchPath returns the folders of a PATH in which no jail decides what the programs are.
+func (r Reach) SearchPath(search string, programs ...string) []string {
+	return slices.DeleteFunc(strings.Split(search, ":"), func(folder string) bool {
+		return !path.IsAbs(folder) || r.Covers(folder) ||
+			slices.ContainsFunc(programs, func(program string) bool { return r.Covers(folder + "/" + program) })
+	})
 }
 
 // Covers reports whether a jail could decide what is at the path.

@@ -81,12 +81,13 @@ func (c *seeder) walk(from, to string) error {
 	return nil
 }
 
-// IsSecretName reports whether a file has the name of a secret file, or of a template for one.
+// IsSecretName reports whether a file has the name of a secret file.
 func (p *Plan) IsSecretName(file string) bool { return isSecretName(p.policy, file) }
 
 func isSecretName(pol *policy.Policy, file string) bool {
-	return slices.ContainsFunc(pol.SecretNames, func(pattern policy.Entry) bool {
+	names := func(pattern policy.Entry) bool {
 		matches, _ := path.Match(strings.ToLower(pattern.Value), strings.ToLower(path.Base(file))) // the parser has checked it
 		return matches
-	})
+	}
+	return slices.ContainsFunc(pol.SecretNames, names) && !slices.ContainsFunc(pol.Templates, names)
 }
