@@ -19,8 +19,8 @@ func TestBash(t *testing.T) {
 		h.wantNo(s.bash("ls /proc/self/fd").Stdout, "4")
 		h.want(s.bash("--version").Stderr, "not found")
 
-		h.want(s.ok("write_file", args{"path": "/tmp/shared", "content": "one /tmp"}).text, "only for this session")
-		h.want(s.bash("cat /tmp/shared").Stdout, "one /tmp")
+		h.want(s.ok("write_file", args{"path": h.temp("shared"), "content": "one /tmp"}).text, "only for this session")
+		h.want(s.bash("cat "+h.temp("shared")).Stdout, "one /tmp")
 		h.want(s.ok("write_file", args{"path": "~/notes", "content": ""}).structured, "only for this session")
 		h.wantNo(s.ok("write_file", args{"path": "notes", "content": ""}).text, "session")
 

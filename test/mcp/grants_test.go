@@ -82,10 +82,10 @@ func TestAGrantedFileOpensAloneAndCanBeRevoked(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		h.write("../elsewhere/neighbour", h.Secret)
 		s := h.serve()
-		s.works("echo kept > /tmp/state; sleep 1000 >/dev/null 2>&1 & echo $! > /tmp/job")
+		s.works("echo kept > " + h.temp("state") + "; sleep 1000 >/dev/null 2>&1 & echo $! > " + h.temp("job"))
 		s.refused("cat .." + privateFile)
 		h.answer("session", "read "+privateFile)
-		h.want(s.works("cat .."+privateFile+" /tmp/state; kill -0 $(cat /tmp/job)"), h.Secret, "kept")
+		h.want(s.works("cat .."+privateFile+" "+h.temp("state")+"; kill -0 $(cat "+h.temp("job")+")"), h.Secret, "kept")
 		// Its folder must not pass for one that holds nothing else.
 		h.wantUnlisted(s.bash("ls ../elsewhere").text, "neighbour")
 		h.answer("no", "read_folder /elsewhere")
@@ -158,12 +158,12 @@ func TestAGrantServesNoOtherCall(t *testing.T) {
 		h.write("sub/.env", "granted")
 		h.write("other/.env", h.Secret)
 		s := h.serve()
-		holder := args{"command": "exec 7< .env && echo $$ > /tmp/holder && echo holding && sleep 1000", "wait_seconds": 30}
+		holder := args{"command": "exec 7< .env && echo $$ > " + h.temp("holder") + " && echo holding && sleep 1000", "wait_seconds": 30}
 		first := s.ok("process_start", holder)
 		s.ok("process_output", args{"process_id": first.ProcessID, "wait_seconds": 30})
 		h.answer("once", "read /work/.env")
 		h.want(s.ok("process_start", holder).Output, "holding")
-		pid := strings.TrimSpace(s.works("cat /tmp/holder"))
+		pid := strings.TrimSpace(s.works("cat " + h.temp("holder")))
 		for _, entry := range []string{"fd/7", "mem", "environ"} {
 			if o := s.bash("exec < /proc/" + pid + "/" + entry + " && cat"); !strings.Contains(o.Stderr, "Permission denied") {
 				h.Errorf("%s of another call: %s", entry, o.text)
@@ -317,11 +317,11 @@ func TestAFileToolCannotPlantSettingsInATrustedFolder(t *testing.T) {
 func TestOnceEndsWithItsCommand(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		s := h.serve()
-		const late = "cat .env; (until test -e /tmp/go; do sleep 0.01; done; cat .env > late; echo done >> late) >/dev/null 2>&1 &"
+		late := "cat .env; (until test -e " + h.temp("go") + "; do sleep 0.01; done; cat .env > late; echo done >> late) >/dev/null 2>&1 &"
 		s.refused(late)
 		h.answer("once", "read /work/.env")
 		h.want(s.bash(late).text, h.Secret)
-		s.bash("rm -f late; touch /tmp/go")
+		s.bash("rm -f late; touch " + h.temp("go"))
 		h.eventually("the job has ended", func() bool { return strings.Contains(h.read("late"), "done") })
 		h.wantNo(h.read("late"), h.Secret)
 

@@ -166,7 +166,7 @@ func TestReadOnlyPolicy(t *testing.T) {
 		h.want(s.Instructions, "workspace read-only")
 		s.fails("write_file", args{"path": "file", "content": "new"}, "rule read-only")
 		s.fails("edit", args{"path": "file", "old_string": "text", "new_string": "new"}, "rule read-only")
-		s.ok("write_file", args{"path": "/tmp/file", "content": "new"})
+		s.ok("write_file", args{"path": h.temp("file"), "content": "new"})
 	})
 }
 

@@ -70,6 +70,9 @@ func (h *host) path(name string) string {
 	return filepath.Join(h.Work, name)
 }
 
+// temp names a file in /tmp that no other test uses. Without namespaces, all jails share that folder.
+func (h *host) temp(name string) string { return "/tmp/" + filepath.Base(h.Top) + "-" + name }
+
 func (h *host) write(name, content string) {
 	h.Helper()
 	h.must(os.MkdirAll(filepath.Dir(h.path(name)), 0o755))

@@ -73,14 +73,14 @@ func TestDeadJailIsReplaced(t *testing.T) {
 		h.write(".env", "made-up")
 		s := h.serve()
 		s.ok("process_start", args{"command": "sleep 1000"})
-		p := s.begin("bash", args{"command": "echo >/tmp/old; echo >started; sleep 1000"})
+		p := s.begin("bash", args{"command": "echo >" + h.temp("old") + "; echo >started; sleep 1000"})
 		h.awaitFile("started")
 		s.killInit()
 		if o := s.await(p); !o.isError || !strings.Contains(o.text, "new jail") {
 			h.Errorf("got %+v", o)
 		}
-		o := s.bash("cat /tmp/old .env started")
-		h.want(o.text, "this is a new one", "/tmp/old: No such file", "rule secret-file")
+		o := s.bash("cat " + h.temp("old") + " .env started")
+		h.want(o.text, "this is a new one", h.temp("old")+": No such file", "rule secret-file")
 		h.want(s.ok("process_list", nil).text, "p1 lost")
 		h.want(s.ok("process_stop", args{"process_id": "p1"}).text, "p1 lost")
 	})

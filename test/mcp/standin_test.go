@@ -46,13 +46,13 @@ func TestNoGrantLetsACommandWriteAStandInBack(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		h.useStandIns()
 		s := h.serve()
-		s.works("cat .env > copy; cat .env > /tmp/copy")
+		s.works("cat .env > copy; cat .env > " + h.temp("copy"))
 		s.refused("sed -i s/TOKEN/T/ .env")
 		h.wantNoQuestion()
 		s.refused("echo NEW=1 >> .env")
 		h.answer("session", "write /work/.env")
 		h.want(s.works("echo NEW=1 >> .env; cat .env"), h.Secret)
-		for _, command := range []string{"cat copy > .env", "cp copy .env", "mv copy .env", "mv /tmp/copy .env", "rm .env"} {
+		for _, command := range []string{"cat copy > .env", "cp copy .env", "mv copy .env", "mv " + h.temp("copy") + " .env", "rm .env"} {
 			s.refused(command)
 		}
 		if got := h.read(".env"); got != "TOKEN="+h.Secret+"\nNEW=1\n" {

@@ -13,7 +13,7 @@ func TestChangesListsWhatTheRunWroteAndNothingElse(t *testing.T) {
 			echo all: > Makefile; echo x | tee old.txt kept.txt tool moved.txt > /dev/null; mkdir stash; echo x > stash/ci.yml
 			supervisor run -- bash -c '
 				echo more >> Makefile; sed -i s/plain/other/ notes.txt; rm old.txt; chmod +x tool; cat kept.txt; mv moved.txt "$(printf "odd\nname")"
-				echo x > scratch; rm scratch; echo x > /tmp/private; echo x > .env; mkdir .github; mv stash .github/workflows
+				echo x > scratch; rm scratch; echo x > $(mktemp); echo x > .env; mkdir .github; mv stash .github/workflows
 				ln -s ~/.ssh/key key; ln -s notes.txt alias; git add notes.txt
 				mkdir -p node_modules/a; cd node_modules/a; for i in {1..3000}; do : > $i; done' > /dev/null 2>&1
 			echo by the host > later.txt

@@ -80,10 +80,10 @@ func TestALinkThatAJailMadeChoosesNoFile(t *testing.T) {
 func TestTheJailCannotChangeTheAgent(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		before := h.Must("ssh-add -l")
-		h.want(h.jailed("--ssh-agent", `cd /tmp
+		h.want(h.jailed("--ssh-agent", `cd "$(mktemp -d)"
 			ssh-keygen -q -t ed25519 -N '' -f new
 			printf '#!/bin/sh\necho made-up\n' > ask; chmod +x ask
-			export SSH_ASKPASS=/tmp/ask SSH_ASKPASS_REQUIRE=force
+			export SSH_ASKPASS=$PWD/ask SSH_ASKPASS_REQUIRE=force
 			for change in -D "-d $HOME/.ssh/work.pub" new '-t 60 new' -x -X '-s /tmp/none.so' '-e /tmp/none.so'; do
 				if ssh-add $change; then exit 9; fi
 			done
