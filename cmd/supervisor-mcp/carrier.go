@@ -24,6 +24,8 @@ import (
 type carrier struct {
 	conn  wire.Conn[network.Report, network.Order]
 	proxy *egress.Proxy
+	// swapper is nil without secrets.
+	swapper *swap.Swapper
 	// sharesHost is that of the setup.
 	sharesHost bool
 
@@ -58,6 +60,8 @@ func carry() int {
 		case order.Serve != nil && len(descriptors) == 1:
 			c.noteRoute(order.Serve)
 			go c.serve(*order.Serve, descriptors[0])
+		case order.Renew != nil && c.swapper != nil:
+			c.swapper.Renew(order.Renew.Name, secrets.New(order.Renew.Value))
 		case order.Reply != nil:
 			c.deliver(order.Reply.Number, reply{order.Reply.Refusal, descriptors})
 		}
@@ -86,11 +90,10 @@ func (c *carrier) setUp(s *network.Setup) (*network.Authorities, error) {
 		for _, each := range s.Secrets {
 			swapping.Secrets = append(swapping.Secrets, secrets.Secret{Name: each.Name, Value: secrets.New(each.Value), Placeholder: each.Placeholder, Hosts: each.Hosts})
 		}
-		swapper, err := swap.New(swapping)
-		if err != nil {
+		if c.swapper, err = swap.New(swapping); err != nil {
 			return nil, err
 		}
-		config.Interceptor, trusted.pem = swapper, append(trusted.pem, swapper.Authority()...)
+		config.Interceptor, trusted.pem = c.swapper, append(trusted.pem, c.swapper.Authority()...)
 	}
 	c.proxy = egress.New(config)
 	if len(trusted.pem) == 0 {

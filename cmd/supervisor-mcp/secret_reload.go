@@ -23,7 +23,7 @@ func reloadSecret(args []string) error {
 		err = pol.CheckSecretName(operands[0])
 	}
 	if err == nil && !restartUsersOf(pol.SourceOf(operands[0])) {
-		err = fmt.Errorf("no running MCP server has the secret %s; each reads it at its next start", operands[0])
+		err = fmt.Errorf("no running MCP server or \"supervisor serve\" has the secret %s; each reads it at its next start", operands[0])
 	}
 	return err
 }
@@ -32,7 +32,7 @@ func reloadSecret(args []string) error {
 func restartUsersOf(source policy.SecretSource) bool {
 	isUsed := bell.Ring(plan.NewHost().OwnPath(bell.Folder), source)
 	if isUsed {
-		cli.Say("the MCP servers that have this secret are restarting")
+		cli.Say(`"supervisor serve" is reading it again, and restarting the MCP servers that have it`)
 	}
 	return isUsed
 }

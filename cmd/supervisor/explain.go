@@ -20,6 +20,8 @@ func explain(args []string) int {
 		return cli.Exit(err)
 	case e.Kind == "":
 		return cli.Exit(explainAll(e))
+	case e.Kind == "walls":
+		return cli.Exit(explainWalls(e))
 	case e.Kind == "host":
 		return explainHost(e)
 	case e.Kind == "command":

@@ -62,6 +62,18 @@ type Need struct {
 	Reason string
 	// OnlyOutside says that the grant of a folder around the target would do as well.
 	OnlyOutside bool
+	// Guarded says that the target is a secret or protected file.
+	Guarded bool
+}
+
+// Apart leaves the guarded needs for a later question if there are others. A script that wants a host
+// or a header could otherwise get a secret file with the same yes.
+func Apart(needs []Need) []Need {
+	isGuarded := func(need Need) bool { return need.Guarded }
+	if others := slices.DeleteFunc(slices.Clone(needs), isGuarded); len(others) > 0 {
+		return others
+	}
+	return needs
 }
 
 func (q *Question) grants() []policy.Grant {

@@ -28,7 +28,7 @@ func JSONFlag(set *bool) Flag { return Flag{Name: "--json", Switch: set, Help: "
 // PrintJSON writes one line to standard output.
 func PrintJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }
 
-// Explain is the command line of explain. Kind is "read", "write", "command" or "host", or empty for the whole policy.
+// Explain is the command line of explain. Kind is "read", "write", "command", "host" or "walls", or empty for the whole policy.
 type Explain struct {
 	Options      Options
 	AsJSON       bool
@@ -42,12 +42,14 @@ func ParseExplain(args []string) (*Explain, error) {
 	e := new(Explain)
 	flags := append(e.Options.Flags(), JSONFlag(&e.AsJSON),
 		Flag{Name: "--server", Placeholder: "NAME", Value: &e.Server, Help: "answer for the jail of this MCP server"})
-	operands, err := Command{Name: "explain", Usage: "[flags] [read PATH | write PATH | command TEXT | host HOST[:PORT]]", Flags: flags}.Parse(args)
+	operands, err := Command{Name: "explain", Usage: "[flags] [walls | read PATH | write PATH | command TEXT | host HOST[:PORT]]", Flags: flags}.Parse(args)
 	switch {
 	case err != nil || len(operands) == 0:
 		return e, err
+	case len(operands) == 1 && operands[0] == "walls":
+		operands = append(operands, "")
 	case len(operands) != 2 || !slices.Contains([]string{"read", "write", "command", "host"}, operands[0]) || operands[1] == "":
-		return nil, errors.New(`expected "read PATH", "write PATH", "host HOST[:PORT]" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
+		return nil, errors.New(`expected "walls", "read PATH", "write PATH", "host HOST[:PORT]" or "command TEXT" with the text as one argument, as in "supervisor explain read .env"`)
 	case operands[0] == "command" && e.Server != "":
 		return nil, errors.New("no rule judges the commands of a server; leave out --server, or ask about a path or a host")
 	}

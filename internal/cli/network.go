@@ -91,7 +91,7 @@ func (s *Setting) inherited(names ...string) (name, value string) {
 func Redactor(used []secrets.Secret) *redact.Redactor {
 	var pairs []redact.Pair
 	for _, secret := range used {
-		pairs = append(pairs, redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"})
+		pairs = append(pairs, pairOf(secret))
 	}
 	return redact.New(pairs)
 }

@@ -73,8 +73,12 @@ func (k *Keeper) Need(tool string, r *pathguard.Refusal) (approval.Need, bool) {
 	case !grant.IsFolder():
 		reason += ", and " + refusals.Because(inner.Rule, inner.Origin)
 	}
+	if r.Rule == pathguard.RuleSecret || (inner.Rule == pathguard.RuleSecret && !grant.IsFolder()) {
+		reason += "; the agent, or code that it edits, can reveal every real value in it"
+	}
+	isGuarded := !isOutside || (inner.Effect == pathguard.Deny && !grant.IsFolder())
 	isPlain := r.Rule == pathguard.RuleOutside && inner.Effect != pathguard.Deny
-	return approval.Need{Grant: grant, Reason: reason, OnlyOutside: isPlain}, true
+	return approval.Need{Grant: grant, Reason: reason, OnlyOutside: isPlain, Guarded: isGuarded}, true
 }
 
 // follow resolves a refused path on the host, and remembers the links that the jail lacks.

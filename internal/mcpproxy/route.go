@@ -118,6 +118,9 @@ func (p *Proxy) find(ctx context.Context, r *Request, k kind, key string) (*entr
 	case e != nil:
 		return e, Reply{}
 	case k != resourceList:
+		if k == toolList {
+			p.reportDisabled(key)
+		}
 		return nil, Fault(mcp.INVALID_PARAMS, fmt.Sprintf("%s %.200q not found", lists[k].noun, key))
 	}
 	code := mcp.RESOURCE_NOT_FOUND
@@ -155,4 +158,13 @@ func (p *Proxy) complete(ctx context.Context, r *Request) Reply {
 		}
 	}
 	return Reply{Result: Object{{"completion", jsontext.Value(`{"values":[]}`)}}}
+}
+
+// reportDisabled records a call of a tool that its server's declaration leaves out. A model that asks for one may have been told to.
+func (p *Proxy) reportDisabled(name string) {
+	for _, s := range p.servers {
+		if own, ok := strings.CutPrefix(name, s.Name+"_"); ok && slices.Contains(s.DisabledTools, own) {
+			p.host.Report(s.Name, s.Origin, "disabled_tools", "a call of the disabled tool "+name+" was refused", "")
+		}
+	}
 }

@@ -18,6 +18,8 @@ type Order struct {
 	// Serve carries a listening socket.
 	Serve *Route
 	Reply *Reply
+	// Renew gives a new Value to the secret of that Name.
+	Renew *Swap
 }
 
 // Setup is all that the carrier knows. It reads no config and inherits no variable.

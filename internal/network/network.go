@@ -98,7 +98,7 @@ func Prepare(c Config, p *plan.Plan) (*Network, error) {
 		n.Close()
 		return nil, err
 	}
-	p.AddVariables(variables(pol.Env.Values(), p.Env, places(p, authorities))...)
+	p.AddVariables(append(variables(pol.Env.Values(), p.Env, places(p, authorities)), gitLogins(c.Secrets)...)...)
 	return n, nil
 }
 
@@ -225,6 +225,15 @@ func (n *Network) Hold(grants []policy.Grant) (release func()) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.held, &grants)
+	}
+}
+
+// Renew has the proxy swap a secret's placeholder for another value from its next request on.
+func (n *Network) Renew(secret secrets.Secret) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.carrier != nil && !n.closed { // a secret's host has started it with the jail
+		n.carrier.send(&Order{Renew: &Swap{Name: secret.Name, Value: secret.Value.Reveal()}})
 	}
 }
 

@@ -14,7 +14,8 @@ func (r *Redactor) Piece(text string, cut Cuts) string {
 	// The longest part at each end wins. What the cut took from its form is put back, so that String finds that.
 	var before, after string
 	atStart, atEnd := harmlessPrefix, harmlessPrefix
-	for _, a := range [...]*automaton{r.plain, r.base64} {
+	known := r.known.Load()
+	for _, a := range [...]*automaton{known.plain, known.base64} {
 		for _, f := range a.forms {
 			if cut.Start && cut.End && strings.Contains(f.text, text) {
 				return f.with

@@ -21,7 +21,7 @@ func model(r *Redactor, text string) (out string, open int) {
 	}
 	var found []match
 	open = len(text)
-	for _, a := range []*automaton{r.plain, r.base64} {
+	for _, a := range []*automaton{r.known.Load().plain, r.known.Load().base64} {
 		for _, f := range a.forms {
 			for start := range len(text) {
 				end, rest := start, f.text
@@ -86,7 +86,7 @@ func TestEverySplitAgreesWithTheModel(t *testing.T) {
 		// Few letters make values overlap each other and themselves.
 		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{8,10}|a[ab/ \n"é]{6,70}b`), 1, 4).Draw(t, "values")
 		r := redactorOf(values...)
-		whole := rapid.SampledFrom(slices.Concat(r.plain.forms, r.base64.forms))
+		whole := rapid.SampledFrom(slices.Concat(r.known.Load().plain.forms, r.known.Load().base64.forms))
 		piece := rapid.OneOf(
 			rapid.StringMatching(`[ab\r\n =]{0,9}`),
 			rapid.Map(whole, func(f form) string { return f.text }),

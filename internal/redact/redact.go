@@ -5,7 +5,9 @@ package redact
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"supervisor/internal/secrets"
@@ -22,13 +24,41 @@ type Pair struct {
 }
 
 // Redactor replaces values. It is safe for concurrent use, and a nil one replaces nothing.
-type Redactor struct{ plain, base64 *automaton }
+type Redactor struct{ known *atomic.Pointer[automata] }
+
+type automata struct {
+	pairs         []Pair
+	plain, base64 *automaton
+}
 
 // Covers reports whether a value is long enough to be redacted.
 func Covers(value secrets.Value) bool { return len(strings.TrimSpace(value.Reveal())) >= MinLength }
 
 // New returns a redactor for the pairs, or nil if it would cover none. Of two pairs with one value the first counts.
 func New(pairs []Pair) *Redactor {
+	first := compilePairs(pairs)
+	if first == nil {
+		return nil
+	}
+	r := &Redactor{new(atomic.Pointer[automata])}
+	r.known.Store(first)
+	return r
+}
+
+// Add has one more value replaced, in texts and in the writers that are made from now on.
+//
+// Precondition: r is not nil.
+func (r *Redactor) Add(pair Pair) {
+	for {
+		before := r.known.Load()
+		if slices.ContainsFunc(before.pairs, func(p Pair) bool { return p.Value.Reveal() == pair.Value.Reveal() }) ||
+			r.known.CompareAndSwap(before, compilePairs(append(slices.Clip(before.pairs), pair))) {
+			return
+		}
+	}
+}
+
+func compilePairs(pairs []Pair) *automata {
 	var plain, base64 []form
 	for _, pair := range pairs {
 		if !Covers(pair.Value) {
@@ -45,7 +75,7 @@ func New(pairs []Pair) *Redactor {
 	if plain == nil {
 		return nil
 	}
-	return &Redactor{plain: compile(plain, false), base64: compile(base64, true)}
+	return &automata{pairs, compile(plain, false), compile(base64, true)}
 }
 
 // Format implements fmt.Formatter, so that no verb prints the values.
@@ -69,7 +99,7 @@ func (r *Redactor) ReplacementIn(text string) (replacement string, found bool) {
 	if r == nil {
 		return "", false
 	}
-	for _, f := range r.plain.forms {
+	for _, f := range r.known.Load().plain.forms {
 		if f.with != replacement && strings.Contains(text, f.with) {
 			return f.with, true
 		}

@@ -14,7 +14,8 @@ type stream struct {
 }
 
 func (r *Redactor) newStream() stream {
-	return stream{scanners: [2]scanner{{automaton: r.plain}, {automaton: r.base64}}}
+	known := r.known.Load()
+	return stream{scanners: [2]scanner{{automaton: known.plain}, {automaton: known.base64}}}
 }
 
 func (s *stream) end() int { return s.base + len(s.text) }

@@ -83,6 +83,8 @@ func (a Advisor) Remedy(r *pathguard.Refusal) string {
 		return "git tracked it at its old place and \"git add -A\" will skip it here; move its folder back and use \"git mv\""
 	case r.Rule == pathguard.RuleSecret && r.Silent:
 		return "git may have left this file as it was; check \"git status\" outside the jail"
+	case (r.Rule == pathguard.RuleProtected || r.Rule == pathguard.RuleHidden) && r.Silent:
+		return `git may have left the work tree half-updated; check "git status", ` + wording[r.Rule].remedy
 	case r.Rule != pathguard.RuleOutside && r.Rule != pathguard.RuleReadOnly:
 		return wording[r.Rule].remedy
 	case r.Op == pathguard.Connect:

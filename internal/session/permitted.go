@@ -110,6 +110,7 @@ func (c *Call) explain(ctx context.Context, sh *shell) []string {
 		name, _, _ := strings.Cut(path.Base(need.Grant.Target), ":") // a host without its port
 		return g.declined.has(func(no policy.Grant) bool { return no == need.Grant }) && !strings.Contains(p.text, name)
 	})
+	q.Needs = approval.Apart(q.Needs)
 	if i := slices.IndexFunc(refused, func(r *pathguard.Refusal) bool { return r.Rule == pathguard.RuleUnasked }); i >= 0 {
 		if g.judge != nil && len(q.Needs) == 0 {
 			g.writers.add(q.Key)

@@ -28,16 +28,17 @@ type Session struct {
 	launcher  *launcher
 	journal   *cli.Journal
 	gate      gate
-	secrets   []secrets.Secret
 	notices   notices
 	processes processTable
 	calls     sync.WaitGroup
 
-	acceptances acceptances
+	acceptances   acceptances
+	stopFollowing context.CancelFunc
 
 	// mu is held across a restart.
-	mu   sync.Mutex
-	jail *instance
+	mu      sync.Mutex
+	jail    *instance
+	secrets []secrets.Secret
 
 	// Begin takes admission, so that no call starts once Close waits for them.
 	admission sync.Mutex
@@ -76,6 +77,9 @@ func Open(program string, options cli.Options) (*Session, error) {
 		s.journal.Close(cli.ExitRefused)
 		return nil, err
 	}
+	var following context.Context
+	following, s.stopFollowing = context.WithCancel(context.Background())
+	l.setting.FollowSecrets(following, s.journal, s.renew)
 	return s, nil
 }
 
@@ -176,6 +180,7 @@ func (s *Session) Close(status int) {
 	s.admission.Lock()
 	s.closed = true
 	s.admission.Unlock()
+	s.stopFollowing()
 	s.gate.desk.Close()
 	last := s.latest()
 	last.Close()

@@ -48,7 +48,7 @@ func (c *connection) prepare(parsed *http.Request) (*request, *refusal) {
 	declareFraming(header, parsed.TransferEncoding != nil, parsed.Trailer)
 
 	var due []secret
-	for _, one := range c.secrets {
+	for _, one := range c.current() {
 		if one.isFor(c.target) {
 			r.spellings = append(r.spellings, one.spellings...)
 		}

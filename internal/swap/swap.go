@@ -39,13 +39,14 @@ type Event struct {
 
 // Swapper implements egress.Interceptor.
 type Swapper struct {
-	secrets   []secret
 	roots     *x509.CertPool
 	authority *authority
 	report    func(Event)
 
 	mu    sync.Mutex
 	noted map[Event]bool
+	// secrets is replaced, and never changed in place.
+	secrets []secret
 }
 
 type secret struct {
@@ -80,17 +81,37 @@ func New(config Config) (*Swapper, error) {
 	return s, nil
 }
 
+func (s *Swapper) current() []secret {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.secrets
+}
+
+// Renew gives a secret's placeholder a new value. Answers are still searched for the earlier ones.
+//
+// Precondition: redact.Covers the value.
+func (s *Swapper) Renew(name string, value secrets.Value) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets = slices.Clone(s.secrets)
+	for i := range s.secrets {
+		if one := &s.secrets[i]; one.Name == name && one.Value.Reveal() != value.Reveal() {
+			one.Value, one.spellings = value, append(spellings(value.Reveal(), one.Placeholder), one.spellings...)
+		}
+	}
+}
+
 // Authority returns, as PEM, the certificate that the jail's tools have to trust.
 func (s *Swapper) Authority() []byte { return s.authority.pem() }
 
 // Wants implements egress.Interceptor.
 func (s *Swapper) Wants(target hostrule.Target) bool {
-	return slices.ContainsFunc(s.secrets, func(one secret) bool { return one.isFor(target) })
+	return slices.ContainsFunc(s.current(), func(one secret) bool { return one.isFor(target) })
 }
 
 // Notice implements egress.Interceptor.
 func (s *Swapper) Notice(target hostrule.Target, sent []byte) {
-	for _, one := range s.secrets {
+	for _, one := range s.current() {
 		if mentionsPlaceholder(sent, one.spellings) {
 			s.note(Event{Secret: one.Name, Target: target})
 		}

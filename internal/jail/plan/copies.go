@@ -35,6 +35,7 @@ func (s *survey) addCopies() {
 		}
 	}
 	s.addGitExcludes(c.excludes)
+	s.keepPnpmStore()
 }
 
 func formatOf(file string) tokenfile.Format {

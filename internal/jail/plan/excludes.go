@@ -30,12 +30,8 @@ func (s *survey) addGitExcludes(usersOwn []byte) {
 			includes = fmt.Appendf(includes, "[includeIf \"gitdir:%s%s\"]\n\tpath = %s\n", gitPattern(folder), suffix, config)
 		}
 	}
-	global := path.Join(s.home, ".gitconfig")
-	i := slices.IndexFunc(s.files, func(f File) bool { return f.Path == global })
-	if i < 0 {
-		i, s.files = len(s.files), append(s.files, File{Path: global})
-	}
-	s.files[i].Content = slices.Concat(s.files[i].Content, includes)
+	global := s.homeFile(".gitconfig")
+	global.Content = slices.Concat(global.Content, includes)
 }
 
 func ignorePatterns(pol *policy.Policy) string {

@@ -1,4 +1,4 @@
-// Package bell tells the running MCP servers that a secret of theirs has been replaced.
+// Package bell tells the running sessions and MCP servers that a secret of theirs has been replaced.
 //
 // Each source has a FIFO that those who use it hold open. Opening and closing it for writing hangs them all up at once,
 // and nothing is left to clean up after a crash. No jail can reach the folder.
