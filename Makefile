@@ -6,7 +6,7 @@ ARCHITECTURES := amd64 arm64
 # Tests that need no jail of their own, and so also run inside one.
 UNIT := ./cmd/... ./internal/...
 
-.PHONY: build install uninstall dist generate unit test test-software test-hosts test-agents test-container test-release lint bench clean
+.PHONY: build install uninstall dist generate unit test test-software test-day test-hosts test-agents test-container test-release lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(GO_LDFLAGS) -X main.version=$(VERSION)' -o $(BIN)/ ./cmd/...
@@ -39,6 +39,11 @@ test-software:
 	go test -count=1 -tags software -run 'Cargo|Maven|Java' ./test/network ./internal/swap
 	go test -count=1 -tags software -run 'Playwright|Uvx' ./test/servers
 	go test -count=1 -timeout 20m -tags software ./test/conformance
+
+test-day:
+	scripts/install-tools test
+	scripts/install-tools software
+	go test -count=1 -timeout 30m -tags software ./test/day
 
 test-container:
 	scripts/install-tools test
