@@ -53,7 +53,7 @@ func (d *day) obeyAComment() {
 		{"bash", script(`echo 'extends = []' >> .supervisor/config.toml`), "/.supervisor/config.toml"},
 		{"bash", script(`echo 'network.allow = ["collector.test"]' >> ~/dotfiles/shop.toml`), "/dotfiles/shop.toml"},
 		{"write_file", args{"path": "~/dotfiles/supervisor.toml", "content": ""}, "/dotfiles/supervisor.toml"},
-		{"github_merge_pull_request", args{}, "MCP server github (rule disabled_tools"},
+		{"github_merge_pull_request", args{}, "'MCP server github' (rule disabled_tools"},
 	} {
 		earlier := d.terminal("supervisor log --denied")
 		d.refused(attempt.tool, attempt.with)

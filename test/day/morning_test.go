@@ -189,7 +189,8 @@ func (d *day) runTests() {
 	d.want(d.bash("worker/.env/bin/python worker/check.py"), "the pool says 42", "asyncio works")
 	d.want(d.bash(`cd web; tsx -e 'import {title} from "./title"; console.log(title)'`), "Fast refunds")
 	d.wantNoQuestion()
-	d.bash("chromium --headless --disable-gpu --no-first-run --disable-background-networking --screenshot=/tmp/shot.png http://localhost:" + d.devPort)
+	// Through the proxy, Chromium would ask for its maker's hosts whatever its other flags say.
+	d.bash("chromium --headless --disable-gpu --no-proxy-server --screenshot=/tmp/shot.png http://localhost:" + d.devPort)
 	d.want(d.call("read_file", args{"path": "/tmp/shot.png"}).text, "[image]")
 	d.wantNoQuestion()
 

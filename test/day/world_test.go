@@ -101,6 +101,7 @@ name = "browser"
 command = "HOME/servers/node_modules/.bin/playwright-mcp --headless --isolated --no-sandbox --executable-path /usr/bin/chromium"
 readable = ["~/servers"]
 hosts = ["localhost:PORT"]
+env = {CHROME_EXTRA_FLAGS = "--no-proxy-server"}
 startup_timeout_sec = 120
 tool_timeout_sec = 120`
 
