@@ -9,6 +9,10 @@ import (
 // spareThreads is room for those that init starts later, which the kernel counts with the commands'.
 const spareThreads = 32
 
+// otherWork is room for what the user starts later outside a jail that has no user namespace,
+// such as another jail at the default cap. That must not use up this one's share.
+const otherWork = 5120
+
 // Restrains reports whether Restrain has anything to do.
 func (w *Watch) Restrains() bool {
 	return w.bounds(Processes) || w.bounds(CPUTime) || w.bounds(FileSize)
@@ -56,7 +60,7 @@ func (w *Watch) threadCeiling() int64 {
 	// Other calls may grow too, and must not use up this one's share.
 	const calls = 64
 	if jail.IsSet() {
-		return jail.Value + hostThreads() + spareThreads
+		return jail.Value + hostThreads() + otherWork
 	}
-	return calls*call.Value + hostThreads() + spareThreads
+	return calls*call.Value + hostThreads() + otherWork
 }

@@ -102,3 +102,17 @@ func TestWithoutPtrace(t *testing.T) {
 		h.want(h.Shell("supervisor run -- ./notes.txt; echo $?").Output, "ermission denied", "126")
 	})
 }
+
+// Without a user namespace, the kernel counts the user's other threads with the jail's.
+func TestOtherWorkLeavesTheJailItsShare(t *testing.T) {
+	each(t, "limits.processes = 20", func(h *host) {
+		h.Must(`mkfifo step-up step-go
+			supervisor run -- bash -c 'echo > step-up; read < step-go; python3 load.py threads 10' & read < step-up
+			python3 -c 'import threading, time
+threading.stack_size(64 << 10)
+for _ in range(800): threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+open("step-go", "w").write("\n")
+time.sleep(600)' &
+			wait %1`)
+	})
+}
