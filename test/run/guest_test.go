@@ -92,3 +92,9 @@ func TestSetupRunsNoProgramThatAJailWrote(t *testing.T) {
 		cd; PATH=$TOP/work/tools:$TOP/linked:$TOP/own:$PATH supervisor setup codex --print || true
 		test ! -e "$TOP/planted"; test -e "$TOP/installed"`)
 }
+
+func TestAnAgentsMovedSettingsAreGuardedInARoot(t *testing.T) {
+	m := harness.New(t, harness.Setup{})
+	m.Must(`export CODEX_HOME=$PWD/state; mkdir state; echo "$SECRET" > state/auth.json
+		supervisor run -- sh -c 'echo x > state/notes && ! cat state/auth.json && ! echo x > state/config.toml'`)
+}
