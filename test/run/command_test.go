@@ -165,7 +165,8 @@ func TestPrivateFoldersAreFreshAndCachesLast(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
 		m.Must(prelude + `mkdir -p ~/.npm/_cacache/old ../other; echo host > ~/.npm/_cacache/old/f
-			files='~/f ~/.cache/f /tmp/f /var/tmp/f /dev/shm/f $XDG_RUNTIME_DIR/f ~/.cache/go-build/f ~/.npm/_cacache/old/new'
+			own=${TOP##*/}.f # without namespaces, parallel tests share these folders
+			files="/tmp/$own /var/tmp/$own /dev/shm/$own "'~/f ~/.cache/f $XDG_RUNTIME_DIR/f ~/.cache/go-build/f ~/.npm/_cacache/old/new'
 			left() { supervisor run "$@" -- sh -c "cat $files ~/.npm/_cacache/old/f 2> /dev/null" 2> /dev/null | xargs; }
 			supervisor run -- sh -ec "for f in $files; do echo jail > \$f; done"
 			is "$(left)" "jail jail host"
@@ -195,7 +196,7 @@ func TestExplainAgreesWithTheJail(t *testing.T) {
 		ln -s ../elsewhere out; ln -s "$PWD" ../elsewhere/back`)
 	for question, want := range map[string]string{
 		"read notes.txt": "allow workspace", "write new": "allow workspace", "read .env.example": "allow workspace",
-		"read node_modules/m/.env": "allow workspace", "read /etc/passwd": "allow read-only", "write /tmp/new": "allow private",
+		"read node_modules/m/.env": "allow workspace", "read /etc/passwd": "allow read-only", "write /tmp/${TOP##*/}": "allow private",
 		"read .vscode/a": "allow workspace", "write .vscode/a": "deny protected", "write .mcp.json": "deny protected",
 		"read .env": "deny secret-file", "read alias": "deny secret-file", "read link": "deny secret-file", "write .envrc": "deny secret-file",
 		"write .git/hooks/pre-push": "deny git-hook", "read .git/config": "filter git-config", "write /usr/new": "deny read-only",
@@ -210,7 +211,7 @@ func TestExplainAgreesWithTheJail(t *testing.T) {
 			t.Fatalf("%s: %v: %s", question, err, result.Output)
 		}
 		op, path, _ := strings.Cut(question, " ")
-		refused := m.Shell(fmt.Sprintf("supervisor run -- sh -c ': %s %s'", map[string]string{"read": "<", "write": ">>"}[op], path)).Status != 0
+		refused := m.Shell(fmt.Sprintf("supervisor run -- sh -c \": %s %s\"", map[string]string{"read": "<", "write": ">>"}[op], path)).Status != 0
 		if got.Verdict+" "+got.Rule != want || refused != (got.Verdict == "deny") || refused != (result.Status == 1) || refused != (got.Remedy != "") {
 			t.Errorf("%s: got %+v, exit %d, refused in the jail: %v; want %s", question, got, result.Status, refused, want)
 		}

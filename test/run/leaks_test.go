@@ -55,7 +55,7 @@ func TestAThousandRunsLeaveNothing(t *testing.T) {
 		workers.Go(func() {
 			random := rand.New(rand.NewPCG(uint64(worker), 0))
 			for range runs / parallel {
-				script := "echo x > /tmp/f; cat notes.txt .env; setsid sleep 100 & git config user.name Name$$"
+				script := "echo x > /tmp/f$$; cat notes.txt .env; setsid sleep 100 & git config user.name Name$$"
 				killed := random.IntN(3) == 0
 				if killed {
 					script += "; sleep 100"

@@ -53,7 +53,7 @@ func TestStandInLetsProgramsStart(t *testing.T) {
 			supervisor explain read .env | grep config.toml:2; fails supervisor explain write .env`},
 		"an-allowlist-opens-the-real-file": {
 			Before: `printf '[tools.bash]\nallowlist = ["vibe-path:exact:%s/.env"]\n' "$PWD" >> ~/.config/supervisor/config.toml`,
-			Jail:   `grep -q ^PORT=1 .env; echo "$(cat .env)" NEW > /tmp/new; cat /tmp/new > .env`,
+			Jail:   `grep -q ^PORT=1 .env; new=$(mktemp); echo "$(cat .env)" NEW > $new; cat $new > .env`,
 			After:  `grep -q NEW .env; grep -q "$SECRET" .env`,
 		},
 	}, func(t *testing.T, setup harness.Setup, s scenario) {
