@@ -56,7 +56,12 @@ func (c *setupCommand) plan() (*setup.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.recipe.Install(plan.NewHost(), program, c.flags)
+	// The agent starts this program outside any jail, so no jail may get to choose it.
+	host := plan.NewHost()
+	if plan.EarlierReach(host).Covers(program) {
+		return nil, fmt.Errorf(`%s lies in a jail's workspace, where the agent could replace it; install it outside, as with "make install PREFIX=~/.local"`, program)
+	}
+	return c.recipe.Install(host, program, c.flags)
 }
 
 func setUpAgent(args []string) error {
