@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"strings"
 	"testing"
 
 	"supervisor/test/harness"
@@ -22,4 +23,14 @@ func TestSetupShowsTheChangeAndAsks(t *testing.T) {
 	s.press("supervisor setup claude --undo\n", "(deleted)", "[y/N] ")
 	s.press("y\n", "Undone", "outer> ")
 	s.press(look, "No such file", "outer> ")
+}
+
+func TestSetupRegistersNoProgramThatAJailCanReplace(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t, harness.Setup{})
+	m.Must(`mkdir bin; cp "$(command -v supervisor)"* bin; supervisor run -- true; supervisor setup gemini --print`)
+	if got := m.Shell(`bin/supervisor setup gemini --yes`); got.Status != 125 || !strings.Contains(got.Output, "could replace it") {
+		t.Errorf("%+v", got)
+	}
+	m.Must(`[ ! -e ~/.gemini ]`)
 }
