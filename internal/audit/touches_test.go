@@ -20,7 +20,7 @@ func TestTouchesAreKeptOnceAndUpToTheLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
+	defer func() { _ = l.Close() }()
 	want := []pathguard.Touch{{Deed: pathguard.Made, Path: "/w/a\n\xff"}, {Deed: pathguard.Removed, Path: "/w/b"}}
 	err = errors.Join(l.Touches(want), l.Touches(want))
 	got, whole, readErr := ReadTouches(folder, l.writer.session)

@@ -78,11 +78,12 @@ func Complete(words []string, source Source) (candidates []string) {
 		}
 	}
 	rows := page.Commands
-	if strings.HasPrefix(last, "-") {
-		rows = append(page.Flags, Row{Name: "--help"})
-	} else if hasOperand {
+	switch {
+	case strings.HasPrefix(last, "-"):
+		rows, candidates = page.Flags, []string{"--help"}
+	case hasOperand:
 		return nil
-	} else {
+	default:
 		candidates = page.choices(depth)
 	}
 	for _, r := range rows {

@@ -129,13 +129,14 @@ func (l *Library) Read(name, file string) (Document, error) {
 	}
 	d := Document{Skill: l.skills[i]}
 	var err error
-	if d.Folder == "" {
-		if d.Text = d.text; file != "" {
-			err = errors.New("it has no files; load it without one")
-		}
-	} else if file != "" {
+	switch isInline := d.Folder == ""; {
+	case isInline && file != "":
+		err = errors.New("it has no files; load it without one")
+	case isInline:
+		d.Text = d.text
+	case file != "":
 		d.Text, err = l.readText(d.Folder, file)
-	} else {
+	default:
 		var m manifest
 		m, err = l.manifest(d.Folder)
 		d.Text, file = m.body, manifestName
