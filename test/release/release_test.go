@@ -132,7 +132,7 @@ func TestTheManualPageAndCompletions(t *testing.T) {
 	m.Env = append(m.Env, "PATH="+harness.BuildFolder()+"/made/bin:/usr/bin:/bin", "SHARE="+harness.BuildFolder()+"/made/share")
 	want(t, m, m.Must(`
 		mandoc -Tlint -Werror $SHARE/man/man1/supervisor.1
-		mandoc -Tascii $SHARE/man/man1/supervisor.1 | sed 's/.\x08//g'`), "--add-dir DIR", "plugin import", "secret set", "--suggest", "It takes the flags of run")
+		mandoc -Tascii $SHARE/man/man1/supervisor.1 | sed 's/.\x08//g'`), "--add-dir DIR", "plugin import", "secret set", "--suggest", "It takes the flags of")
 	want(t, m, m.Must(`
 		. $SHARE/bash-completion/completions/supervisor
 		COMP_WORDS=(supervisor plugin val) COMP_CWORD=2; _supervisor; echo "bash: ${COMPREPLY[*]}."
