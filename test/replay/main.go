@@ -69,6 +69,7 @@ func benchmark(rounds int, alone bool) (err error) {
 	for i, s := range sides {
 		s.work, s.edits = fmt.Sprint(top, "/work", i), map[string]int{}
 		s.env = []string{"HOME=" + top + "/home", "PATH=" + folders[2] + "/bin:/usr/bin:/bin", "GOCACHE=" + folders[0], "GOMODCACHE=" + folders[1]}
+		s.env = append(s.env, "CLAUDE_CODE_TMPDIR=/tmp") // sandbox-runtime's own default need not exist
 		if err := s.clone(checkout, files); err != nil {
 			return err
 		}
