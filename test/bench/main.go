@@ -95,7 +95,7 @@ func benchmark(bin, only string) error {
 	for _, other := range []struct {
 		name    string
 		measure func(folder, supervisor string) error
-	}{{"tunnel", measureTunnel}, {"redaction", measureRedaction}, {"memory", measureMemory}, {"container", measureContainer}} {
+	}{{"tunnel", measureTunnel}, {"redaction", measureRedaction}, {"memory", measureMemory}, {"container", measureContainer}, {"commands", measureCommands}} {
 		if !wanted(other.name) {
 			continue
 		}
