@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"unicode/utf8"
 )
 
 func jsonString(s string) string {
@@ -41,11 +42,7 @@ func strict(text string) []byte {
 		case strings.IndexByte(blanks, c) >= 0:
 			continue
 		case c == '"':
-			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
+			i = closingQuote(text, i)
 		case (c == '}' || c == ']') && comma >= 0:
 			data[comma] = ' '
 		}
@@ -69,37 +66,47 @@ func parseJSON(text string) (*Node, error) {
 		}
 		return nil, invalid("JSON", text, int(bad.Offset)-1, reason)
 	}
-	r := jsonReader{text, json.NewDecoder(bytes.NewReader(data))}
-	r.decoder.UseNumber()
-	if root := r.value(); root.Kind == Table {
-		return root, nil
+	if r := (jsonReader{text: string(data)}); r.text[r.peek()] == '{' {
+		return r.value(), nil
 	}
 	return nil, errors.New("it holds no JSON object; its settings belong between { and }")
 }
 
-// A jsonReader walks a text that is known to be valid.
+// A jsonReader walks a text that is known to be valid. The library's tokens take several times as
+// long, which shows in an agent's file of some megabytes, since each edit reads it again.
 type jsonReader struct {
-	text    string
-	decoder *json.Decoder
+	text string
+	at   int
 }
 
-func (r jsonReader) next() (json.Token, span) {
-	start := skip(r.text, int(r.decoder.InputOffset()), blanks+",:")
-	token, _ := r.decoder.Token()
-	return token, span{start, int(r.decoder.InputOffset())}
+// next returns the next bracket or scalar.
+func (r *jsonReader) next() (token string, at span) {
+	at.start = r.peek()
+	at.end = at.start + 1
+	switch r.text[at.start] {
+	case '{', '}', '[', ']':
+	case '"':
+		at.end = closingQuote(r.text, at.start) + 1
+	default:
+		at.end += strings.IndexAny(r.text[at.end:], blanks+",]}")
+	}
+	r.at = at.end
+	return r.text[at.start:at.end], at
 }
 
-func (r jsonReader) value() *Node {
+func (r *jsonReader) peek() int { return skip(r.text, r.at, blanks+",:") }
+
+func (r *jsonReader) value() *Node {
 	token, at := r.next()
-	n := &Node{Text: r.text[at.start:at.end]}
-	switch token := token.(type) {
-	case string:
-		n.Kind, n.Text = String, token
-	case json.Delim:
-		if n.Kind, n.Text = List, ""; token == '{' {
+	n := &Node{Text: token}
+	switch token[0] {
+	case '"':
+		n.Kind, n.Text = String, unquoteJSON(token)
+	case '{', '[':
+		if n.Kind, n.Text = List, ""; token == "{" {
 			n.Kind = Table
 		}
-		for r.decoder.More() {
+		for !strings.ContainsRune("]}", rune(r.text[r.peek()])) {
 			n.add(r.item(n.Kind))
 		}
 		_, closing := r.next()
@@ -109,13 +116,29 @@ func (r jsonReader) value() *Node {
 	return n
 }
 
-func (r jsonReader) item(in Kind) *Node {
+func (r *jsonReader) item(in Kind) *Node {
 	if in == List {
 		return r.value()
 	}
 	key, at := r.next()
 	n := r.value()
-	n.Key, _ = key.(string)
-	n.item.start = at.start
+	n.Key, n.item.start = unquoteJSON(key), at.start
 	return n
+}
+
+func unquoteJSON(token string) (s string) {
+	if s = token[1 : len(token)-1]; strings.Contains(s, `\`) || !utf8.ValidString(s) {
+		_ = json.Unmarshal([]byte(token), &s) // it is valid
+	}
+	return s
+}
+
+// closingQuote returns where the string that starts at open ends, or an offset past the text.
+func closingQuote(text string, open int) (i int) {
+	for i = open + 1; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
 }

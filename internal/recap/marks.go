@@ -53,6 +53,9 @@ func (ms marks) find(relative string) (why, bulk string) {
 			}
 		}
 		if slices.ContainsFunc(m.Names, func(pattern string) bool {
+			if pattern[0] != '*' && pattern[0] != name[0] { // most patterns, at once; none starts with "?" or "["
+				return false
+			}
 			matches, _ := path.Match(pattern, name) // a test checks the patterns
 			return matches
 		}) {

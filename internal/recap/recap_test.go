@@ -105,7 +105,7 @@ func TestMarks(t *testing.T) {
 	}
 	for _, m := range table {
 		for _, pattern := range m.Names {
-			if _, err := path.Match(pattern, ""); err != nil {
+			if _, err := path.Match(pattern, ""); err != nil || strings.ContainsAny(pattern[:1], `?[\`) {
 				t.Errorf("%s: %v", pattern, err)
 			}
 		}
