@@ -11,12 +11,12 @@ import (
 )
 
 // With this variable set to "container", a suite runs as it is on that backend: "supervisor" is
-// then a script that adds --image to "run" and "serve". See scripts/test-container.
+// then a script that adds --image to a "run" or "serve" that starts with no --backend of its own. See scripts/test-container.
 const backendVariable = "SUPERVISOR_TEST_BACKEND"
 
 const wrapper = `#!/bin/sh
 export %s
-case $1 in run | serve) verb=$1; shift; set -- "$verb" --backend container --image %s "$@" ;; esac
+case "$1 $2" in *" --backend") ;; "run "* | "serve "*) verb=$1; shift; set -- "$verb" --backend container --image %s "$@" ;; esac
 exec %s/supervisor "$@"
 `
 
