@@ -44,7 +44,9 @@ func TestJudge(t *testing.T) {
 func TestMeasure(t *testing.T) {
 	own := []int{os.Getpid()}
 	owned, u := OwnedMemory(own), Measure(own)
-	if owned <= 0 || u.Memory < owned || u.Processes < 2 || u.Processes > hostThreads() {
+	// The process runs on between the two readings, and the kernel adds up the second lazily.
+	const drift = 1 << 20
+	if owned <= 0 || u.Memory+drift < owned || u.Processes < 2 || u.Processes > hostThreads() {
 		t.Errorf("this process owns %d bytes and uses %+v", owned, u)
 	}
 }
