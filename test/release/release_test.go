@@ -140,6 +140,6 @@ func TestTheManualPageAndCompletions(t *testing.T) {
 		zsh -fc '
 			zmodload zsh/zpty; zpty z zsh -f
 			zpty -w z "fpath+=$SHARE/zsh/site-functions; autoload compinit; compinit -u -D"
-			zpty -w z "supervisor expl"$(printf "\t")"wr"$(printf "\t")".env"
+			zpty -w z "$(printf "supervisor expl\twr\t.env")"
 			zpty -r z out "*secret*"; echo "zsh: $out"'`), "bash: validate.", "fish: --add-dir notes.txt.", "deny: write")
 }
