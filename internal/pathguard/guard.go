@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,8 @@ type Guard struct {
 	owns   func(pid int) bool
 	marked *Guard
 }
+
+var epoch = time.Now()
 
 // shared is what all calls in a jail have in common.
 type shared struct {
@@ -154,10 +157,7 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 			return v.with(Deny, RuleHidden, "")
 		}
 	default:
-		// Starting a program opens only system files, and need not wait for the listing.
-		if zone != System {
-			g.scanTops(p.stat.Nlink > 1 && p.kind() == File)
-		}
+		g.scanTopsFor(p, zone)
 		if rules := g.Rules(); rules != v.rules { // the listing can have added anchors too
 			v = rules.Judge(op, p.path, p.kind())
 		}

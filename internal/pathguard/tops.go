@@ -7,33 +7,24 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/sys"
 )
 
-const (
-	// A top is looked at again after minScanGap, or after scanShare times the
-	// length of the last look, so that a busy folder cannot slow the jail much.
-	minScanGap = time.Millisecond
-	scanShare  = 50
-	// A folder that changed this recently can change again within the same tick of
-	// the file system's clock, and so without a new time stamp.
-	clockTick = 20 * time.Millisecond
-	// The start waits for the first listing only if each top is as small as this.
-	smallFolder = 256 << 10
-)
+// The start waits for the first listing only if each top is as small as this.
+const smallFolder = 256 << 10
 
 // topSecrets guards the secret files at the top of each root by inode, and
-// their link targets by inode and path. It follows the host's changes.
+// their link targets by inode and path.
+//
+// Invariant: a verdict knows of each change that the host made before the call began.
 type topSecrets struct {
 	inodes atomic.Pointer[map[fileID]pinnedSecret]
-	due    atomic.Int64 // nanoseconds since epoch
-
-	mu     sync.Mutex
-	stamps map[string]unix.Timespec
+	// listings has one for each of the spec's tops. It is stored after what they found.
+	listings atomic.Pointer[[]listing]
+	mu       sync.Mutex // held while listing
 }
 
 // The handle keeps the inode's number from going to an innocent new file.
@@ -41,8 +32,6 @@ type pinnedSecret struct {
 	handle int
 	origin string
 }
-
-var epoch = time.Now()
 
 func (t *topSecrets) holds(st *unix.Stat_t) (origin string, ok bool) {
 	if inodes := t.inodes.Load(); inodes != nil && st.Mode != 0 {
@@ -52,58 +41,65 @@ func (t *topSecrets) holds(st *unix.Stat_t) (origin string, ok bool) {
 	return "", false
 }
 
-// scanTopsAtStart lists the tops before any command runs. A huge one is listed
-// in the background, and holds back only what is not a system file.
+// scanTopsAtStart lists the tops before any command runs, or in the background if one is huge.
 func (g *Guard) scanTopsAtStart() {
 	if slices.ContainsFunc(g.spec.Tops, func(top string) bool {
 		var st unix.Stat_t
 		return unix.Stat(top, &st) == nil && st.Size > smallFolder
 	}) {
-		go g.scanTops(true)
+		go g.scanTops()
 	} else {
-		g.scanTops(true)
+		g.scanTops()
 	}
 }
 
-// scanTops looks for changes when a look is due. A file with several names could
-// be a secret that is a moment old, so it forces a look.
-func (g *Guard) scanTops(force bool) {
+// scanTopsFor is scanTops before a verdict on p. The system's public files
+// do not wait for the first listing, so that a program can start meanwhile.
+func (g *Guard) scanTopsFor(p *place, zone Zone) {
+	if zone != System || p.stat.Mode&unix.S_IROTH == 0 || g.tops.listings.Load() != nil {
+		g.scanTops()
+	}
+}
+
+// scanTops lists each top that has changed.
+func (g *Guard) scanTops() {
 	t := &g.tops
-	if !force && int64(time.Since(epoch)) < t.due.Load() {
+	if known := t.listings.Load(); known != nil && len(*known) == len(g.rules.Load().spec.Tops) &&
+		!slices.ContainsFunc(*known, listing.mayBeStale) {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	start := time.Now()
-	if !force && int64(start.Sub(epoch)) < t.due.Load() {
-		return
+	rules := g.rules.Load()
+	listings := make([]listing, len(rules.spec.Tops))
+	if known := t.listings.Load(); known != nil {
+		copy(listings, *known) // tops are only ever appended
 	}
-	for _, top := range g.Rules().spec.Tops {
-		var st unix.Stat_t
-		if unix.Stat(top, &st) != nil || t.stamps[top] == st.Ctim {
-			continue
-		}
-		if t.stamps == nil {
-			t.stamps = map[string]unix.Timespec{}
-		}
-		if g.scanTop(top) == nil && start.Sub(time.Unix(st.Ctim.Unix())).Abs() > clockTick {
-			t.stamps[top] = st.Ctim
+	isSecret := func(name string) bool { return rules.secretName(fold(name)) != nil }
+	for i, last := range listings {
+		if last.top == "" || last.isStale(isSecret) {
+			listings[i] = g.scanTop(last.next(rules.spec.Tops[i]), rules)
 		}
 	}
-	t.due.Store(int64(time.Since(epoch) + max(minScanGap, scanShare*time.Since(start))))
+	t.listings.Store(&listings)
 }
 
-func (g *Guard) scanTop(top string) error {
-	t, rules := &g.tops, g.Rules()
+func (g *Guard) scanTop(l listing, rules *Rules) listing {
+	t := &g.tops
 	inodes := map[fileID]pinnedSecret{}
 	if old := t.inodes.Load(); old != nil {
 		inodes = maps.Clone(*old)
 	}
 	var targets []Anchor
 	var incomplete error
-	err := sys.EachEntry(unix.AT_FDCWD, top, func(name string, kind uint8) bool {
+	err := sys.EachEntry(unix.AT_FDCWD, l.top, func(name string, kind uint8) bool {
+		l.entries++
 		if p := rules.secretName(fold(name)); p != nil && kind != unix.DT_DIR {
-			anchors, err := pinSecret(inodes, path.Join(top, name), p.Origin)
+			file := path.Join(l.top, name)
+			if kind != unix.DT_REG {
+				l.links = append(l.links, linkEnd{file, endOf(file)})
+			}
+			anchors, err := pinSecret(inodes, file, p.Origin)
 			targets, incomplete = append(targets, anchors...), errors.Join(incomplete, err)
 		}
 		return true
@@ -121,8 +117,12 @@ func (g *Guard) scanTop(top string) error {
 		unix.Close(handle)
 	}
 	g.anchor(targets...)
-	return errors.Join(err, incomplete)
+	l.isWhole = incomplete == nil && (err == nil || isOutOfReach(err))
+	return l
 }
+
+// isOutOfReach names the errors that last until a stamp or a link's end changes.
+func isOutOfReach(err error) bool { return IsAbsent(err) || errors.Is(err, unix.EACCES) }
 
 // pinSecret guards one secret file. Every link on the way is anchored, since the next
 // jail finds the target only through them, and so is a target that is out of sight
@@ -141,7 +141,7 @@ func pinSecret(inodes map[fileID]pinnedSecret, file, origin string) (anchors []A
 		}
 	}
 	handle, err := sys.Pin(unix.AT_FDCWD, route.Real)
-	if IsAbsent(err) {
+	if isOutOfReach(err) {
 		return anchors, nil
 	} else if err != nil {
 		return anchors, err
