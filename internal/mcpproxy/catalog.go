@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,15 +17,17 @@ type catalog [kinds]*index
 // index is one list.
 type index struct {
 	listed []*entry
-	// claims has every entry that may be used by its key. More than one is a collision.
+	// claims has those of each key, the supervisor's first and then the servers' as they are declared.
 	claims map[string][]*entry
+	// contested are the keys with more than one claim.
+	contested []string
 	// withheld are the tools that wait for a person's acceptance.
 	withheld map[string]*entry
 }
 
 // newIndex takes the supervisor's entries first. Those keep a contested key. Between servers
 // neither gets it, so that the order in which they start cannot let one stand in for the other.
-func newIndex(entries []*entry) *index {
+func (p *Proxy) newIndex(k kind, entries []*entry) *index {
 	x := &index{claims: map[string][]*entry{}, withheld: map[string]*entry{}}
 	for _, e := range entries {
 		if isAccepted(e) {
@@ -33,12 +36,47 @@ func newIndex(entries []*entry) *index {
 			x.withheld[e.key] = e
 		}
 	}
+	for key, claims := range x.claims {
+		if k == toolList {
+			claims = p.withPinnedClaims(key, claims)
+		}
+		if len(claims) > 1 {
+			x.claims[key], x.contested = claims, append(x.contested, key)
+		}
+	}
+	slices.Sort(x.contested)
 	for _, e := range entries {
 		if found, _ := only(x.claims[e.key]); found == e {
 			x.listed = append(x.listed, e)
 		}
 	}
 	return x
+}
+
+// withPinnedClaims adds a claim for each server that has the tool pinned, and does not offer it now. Its rival
+// would otherwise get the name, with the user's rules for it, whenever that server is down or has changed the tool.
+//
+// Precondition: claims is not empty. So what is added only ever contests a name, and is never called.
+func (p *Proxy) withPinnedClaims(tool string, claims []*entry) []*entry {
+	for s, own := range p.namesakes(tool) {
+		hasClaim := slices.ContainsFunc(claims, func(e *entry) bool { return e.server == s })
+		if !hasClaim && s.pins.get(own).Digest != "" && !slices.Contains(s.DisabledTools, own) {
+			claims = append(claims, &entry{key: tool, own: own, server: s})
+		}
+	}
+	slices.SortStableFunc(claims, func(a, b *entry) int { return slices.Index(p.servers, a.server) - slices.Index(p.servers, b.server) })
+	return claims
+}
+
+// namesakes yields each server that a tool or prompt of this name could be of, with the server's own name for it.
+func (p *Proxy) namesakes(name string) iter.Seq2[*server, string] {
+	return func(yield func(*server, string) bool) {
+		for _, s := range p.servers {
+			if own, ok := strings.CutPrefix(name, s.Name+"_"); ok && !yield(s, own) {
+				return
+			}
+		}
+	}
 }
 
 // isAccepted holds for all that has no pin.
@@ -88,15 +126,12 @@ func (p *Proxy) publish(s *server, k kind, entries []*entry) {
 		all = append(all, p.offers[k][s]...)
 	}
 	next := *p.catalog.Load()
-	next[k] = newIndex(all)
+	next[k] = p.newIndex(k, all)
 	p.catalog.Store(&next)
 	const mostReports = 10
-	reports := 0
-	for _, e := range all {
-		if claims := next[k].claims[e.key]; len(claims) > 1 && claims[1] == e && reports < mostReports {
-			reports++
-			p.reportOnce(e.server, ruleCollision, "has a "+lists[k].noun+" whose name is taken", collision(claims).Error())
-		}
+	for _, key := range next[k].contested[:min(len(next[k].contested), mostReports)] {
+		claims := next[k].claims[key]
+		p.reportOnce(claims[1].server, ruleCollision, "has a "+lists[k].noun+" whose name is taken", collision(claims).Error())
 	}
 	p.broadcast(lists[k].changed, nil)
 }

@@ -109,7 +109,7 @@ func (s *server) forward(ctx context.Context, r *Request, params Object, header 
 	default:
 		return Failure(r.Method, s.blame(fmt.Errorf("it has %d calls running; try again when one has ended", maxCalls)))
 	}
-	l, err := s.live(ctx)
+	l, err := s.live(ctx, false)
 	if err == nil {
 		err = check()
 	}

@@ -27,6 +27,9 @@ type fake struct {
 	mute, fragile bool
 	// slow has both eras, and takes this long to start.
 	slow time.Duration
+	// scheme is that of its resource, if not its name.
+	scheme   string
+	disabled []string
 	// instructions is a JSON string, or empty.
 	instructions  string
 	tools         atomic.Value
@@ -87,13 +90,13 @@ func (f *fake) start(context.Context) (Process, error) {
 			case m.method == mcp.MethodServerDiscover && f.fragile:
 				r.close()
 			case m.method == mcp.MethodServerDiscover && f.slow > 0:
-				r.answer(m, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
+				r.answer(m, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{},"resources":{}}}`)
 			case m.method == mcp.MethodInitialize:
 				r.answer(m, `{"instructions":`+cmp.Or(f.instructions, "null")+`,"protocolVersion":"2025-06-18","capabilities":{"tools":{},"resources":{"subscribe":true}}}`)
 			case m.method == mcp.MethodToolsList:
 				r.answer(m, `{"tools":[`+f.tools.Load().(string)+`]}`)
 			case m.method == mcp.MethodResourcesList:
-				r.answer(m, `{"resources":[{"name":"r","uri":"`+f.name+`://r"}]}`)
+				r.answer(m, `{"resources":[{"name":"r","uri":"`+cmp.Or(f.scheme, f.name)+`://r"}]}`)
 			case m.method == mcp.MethodResourcesSubscribe:
 				f.subscriptions.Add(1)
 				r.answer(m, `{}`)
@@ -183,7 +186,7 @@ func withProxy(t *testing.T, pins string, test func(*bench), fakes ...*fake) {
 	synctest.Test(t, func(t *testing.T) {
 		b, config := &bench{T: t}, Config{PinFolder: pins, OwnTools: []string{"read_file"}}
 		for _, f := range fakes {
-			config.Upstreams = append(config.Upstreams, Upstream{Name: f.name, Origin: f.name + ".toml:1", Start: f.start, Roots: []string{"/our root"}})
+			config.Upstreams = append(config.Upstreams, Upstream{Name: f.name, Origin: f.name + ".toml:1", Start: f.start, DisabledTools: f.disabled, Roots: []string{"/our root"}})
 		}
 		var err error
 		if b.Proxy, err = New(b, config); err != nil {

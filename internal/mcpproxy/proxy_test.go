@@ -108,6 +108,45 @@ func TestCollisionsNameBothSides(t *testing.T) {
 	}, (&fake{name: "a"}).offer(tool("b_c", ""), tool("free", "")), (&fake{name: "a_b"}).offer(tool("c", "")), (&fake{name: "read"}).offer(tool("file", "")))
 }
 
+func TestTheQuickerServerDoesNotGetAContestedName(t *testing.T) {
+	for _, late := range []time.Duration{time.Second, listWait + time.Second} {
+		for slow := range 2 {
+			fakes := []*fake{(&fake{name: "a"}).offer(tool("b_c", ""), tool("b_free", "")), (&fake{name: "a_b"}).offer(tool("c", ""))}
+			fakes[slow].slow = late
+			withProxy(t, t.TempDir(), func(b *bench) {
+				synctest.Wait()
+				free := make(chan string)
+				go func() { free <- b.call("a_b_free") }()
+				b.want(b.call("a_b_c"), "neither is offered", `!"from"`)
+				b.want(<-free, `"from":"a"`)
+			}, fakes...)
+		}
+	}
+}
+
+func TestAPinKeepsANameFromARival(t *testing.T) {
+	folder := t.TempDir()
+	rival := func() *fake { return (&fake{name: "a_b"}).offer(tool("c", ""), tool("free", "")) }
+	withProxy(t, folder, func(b *bench) { b.want(b.call("a_b_c"), `"from":"a"`) }, (&fake{name: "a"}).offer(tool("b_c", "")))
+	for _, owner := range []*fake{{name: "a", mute: true}, (&fake{name: "a"}).offer(tool("b_c", "changed")), {name: "a"}} {
+		withProxy(t, folder, func(b *bench) {
+			b.want(b.tools(), "a_b_free", "!a_b_c")
+			b.want(b.call("a_b_c"), "neither is offered", `!"from"`)
+			b.want(b.call("a_b_free"), `"from":"a_b"`)
+			b.want(b.notes(), `"a_b_c" is claimed by the MCP server "a" `)
+		}, owner, rival())
+	}
+	withProxy(t, folder, func(b *bench) { b.want(b.call("a_b_c"), `"from":"a_b"`) }, &fake{name: "a", disabled: []string{"b_c"}}, rival())
+}
+
+func TestTheQuickerServerDoesNotGetAContestedURI(t *testing.T) {
+	withProxy(t, t.TempDir(), func(b *bench) {
+		synctest.Wait()
+		b.want(b.request(b.Context(), mcp.MethodResourcesRead, `{"uri":"a://r"}`), "neither is offered")
+		b.want(b.request(b.Context(), mcp.MethodResourcesRead, `{"uri":"c://r"}`), `"from":"c"`)
+	}, &fake{name: "a"}, &fake{name: "b", scheme: "a", slow: time.Second}, &fake{name: "c"})
+}
+
 func TestAServersRequestsAreItsOwn(t *testing.T) {
 	f := &fake{name: "a", onCall: func(r *run, m message) {
 		var answers []string

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -95,15 +94,15 @@ func (p *Proxy) find(ctx context.Context, r *Request, k kind, key string) (*entr
 		}
 		return c[k].withheld[key], nil
 	}
-	c := p.catalog.Load()
-	if k == resourceList && c[k].claims[key] == nil {
-		c = p.settled(ctx)
-	}
+	c, awaited := p.claimed(ctx, k, key)
 	e, err := look(c)
-	// The name may be that of a server that has yet to start.
-	for _, s := range p.servers {
-		if e == nil && err == nil && k != resourceList && strings.HasPrefix(key, s.Name+"_") {
-			_, down := s.live(ctx)
+	if ctx.Err() != nil { // the wait may have been cut short
+		return nil, Failure(r.Method, context.Cause(ctx))
+	}
+	// The name may be that of a server that is about to start again.
+	for s := range p.namesakes(key) {
+		if e == nil && err == nil && k != resourceList {
+			_, down := s.live(ctx, slices.Contains(awaited, s))
 			if e, err = look(p.catalog.Load()); e == nil && down != nil {
 				err = s.blame(down)
 			}
@@ -162,8 +161,8 @@ func (p *Proxy) complete(ctx context.Context, r *Request) Reply {
 
 // reportDisabled records a call of a tool that its server's declaration leaves out. A model that asks for one may have been told to.
 func (p *Proxy) reportDisabled(name string) {
-	for _, s := range p.servers {
-		if own, ok := strings.CutPrefix(name, s.Name+"_"); ok && slices.Contains(s.DisabledTools, own) {
+	for s, own := range p.namesakes(name) {
+		if slices.Contains(s.DisabledTools, own) {
 			p.host.Report(s.Name, s.Origin, "disabled_tools", "a call of the disabled tool "+name+" was refused", "")
 		}
 	}

@@ -95,9 +95,9 @@ func (s *server) current() state {
 	return s.state
 }
 
-// live returns the link. It waits for one start that is under way or near.
-func (s *server) live(ctx context.Context) (*link, error) {
-	for waited := false; ; {
+// live returns the link. It waits for one start that is under way or near, unless the caller has waited for one.
+func (s *server) live(ctx context.Context, waited bool) (*link, error) {
+	for {
 		now := s.current()
 		if now.link != nil && now.link.ctx.Err() == nil {
 			return now.link, nil

@@ -46,6 +46,27 @@ func (p *Proxy) settled(ctx context.Context) *catalog {
 	return p.catalog.Load()
 }
 
+// claimed returns the catalog once each server that could claim a key has had its first start, so that the quicker
+// of two does not get it, and the servers that it waited for. Any server could claim a URI, so that waits only as a list does.
+func (p *Proxy) claimed(ctx context.Context, k kind, key string) (c *catalog, awaited []*server) {
+	c = p.catalog.Load()
+	if claims := c[k].claims[key]; len(claims) > 0 && claims[0].server == nil {
+		return c, nil
+	} else if k == resourceList {
+		return p.settled(ctx), nil
+	}
+	for s := range p.namesakes(key) {
+		if now := s.current(); now.isFirst() {
+			awaited = append(awaited, s)
+			select {
+			case <-now.over:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return p.catalog.Load(), awaited
+}
+
 // listedTools gives a server that is still starting the accepted tools of its last run. Their calls wait for it.
 func (p *Proxy) listedTools() []*entry {
 	p.publishing.Lock()
@@ -61,7 +82,7 @@ func (p *Proxy) listedTools() []*entry {
 	if known {
 		return p.catalog.Load()[toolList].listed
 	}
-	return newIndex(all).listed
+	return p.newIndex(toolList, all).listed
 }
 
 func (s *server) remembered() []*entry {
