@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"iter"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -43,6 +44,15 @@ var jsonStyles = [...]jsonStyle{
 	{hex: upperHex, numbered: "<>&'+`\"", ascii: true}, // .NET
 }
 
+// Spellings returns a text in each encoding that is known here. Their number and order do not depend on the text, and some may be equal.
+func Spellings(text string) []string {
+	all := plainForms(text)
+	for core := range base64Alignments(text) {
+		all = append(all, core)
+	}
+	return all
+}
+
 // plainForms returns a value as it is, as a terminal shows it, in lower case as a host's name, and as it stands in a URL or a JSON string.
 func plainForms(value string) []string {
 	forms := []string{value, strings.ReplaceAll(value, "\n", "\r\n"), strings.ToLower(value)}
@@ -55,21 +65,30 @@ func plainForms(value string) []string {
 	for _, style := range jsonStyles {
 		forms = append(forms, style.escape(value))
 	}
-	return distinct(forms)
+	return forms
 }
 
-// base64Forms returns, for each alignment, the characters that the value alone decides,
-// and those with the endings that they have when nothing follows the value.
-func base64Forms(value string) []string {
-	var forms []string
-	for _, encoding := range [...]*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		for before := range 3 {
-			padded := encoding.EncodeToString(append(make([]byte, before), value...))
-			start, end := (8*before+5)/6, 8*(before+len(value))/6
-			forms = append(forms, padded[start:end], strings.TrimRight(padded[start:], "="), padded[start:])
+// base64Alignments yields, for each alphabet and alignment, the characters that the value alone decides,
+// and the ending that they have when nothing follows the value.
+func base64Alignments(value string) iter.Seq2[string, string] {
+	return func(yield func(core, ending string) bool) {
+		for _, encoding := range [...]*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			for before := range 3 {
+				padded := encoding.EncodeToString(append(make([]byte, before), value...))
+				end := 8 * (before + len(value)) / 6
+				if start := min((8*before+5)/6, end); !yield(padded[start:end], padded[end:]) {
+					return
+				}
+			}
 		}
 	}
-	return distinct(forms)
+}
+
+func base64Forms(value string) (forms []string) {
+	for core, ending := range base64Alignments(value) {
+		forms = append(forms, core, core+strings.TrimRight(ending, "="), core+ending)
+	}
+	return forms
 }
 
 // distinct also drops a form that an encoder has made too short for the sieve.

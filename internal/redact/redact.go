@@ -65,10 +65,10 @@ func compilePairs(pairs []Pair) *automata {
 			continue
 		}
 		value := strings.TrimSpace(pair.Value.Reveal())
-		for _, text := range plainForms(value) {
+		for _, text := range distinct(plainForms(value)) {
 			plain = append(plain, form{text, pair.With})
 		}
-		for _, text := range base64Forms(value) {
+		for _, text := range distinct(base64Forms(value)) {
 			base64 = append(base64, form{text, pair.With})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"supervisor/internal/secrets"
 )
 
 func gzipped(text string) string {
@@ -72,6 +75,36 @@ func TestSpellings(t *testing.T) {
 		data := []byte(echo)
 		if !scrub(data, spellings(odd, standIn)) || scrub(data, spellings(odd, standIn)) {
 			t.Errorf("%s became %s", echo, data)
+		}
+	}
+}
+
+func TestAnEchoThatTheServerHasRespeltIsScrubbed(t *testing.T) {
+	t.Parallel()
+	const telltale = "0123456789"
+	asJSON := func(text string) string {
+		encoded, _ := json.Marshal(text) // any string can be
+		return string(encoded)
+	}
+	for name, c := range map[string]struct {
+		value string
+		echo  func(string) string
+	}{
+		"as it is":          {value, strings.Clone},
+		"a blank at an end": {"made-up-" + telltale + " ", strings.Clone},
+		"lower case":        {value, strings.ToLower},
+		"Go's JSON":         {"made&up<" + telltale, asJSON},
+		".NET's JSON":       {"made+up" + telltale, strings.NewReplacer("+", `\u002B`).Replace},
+		"lower-case hex":    {"made/up" + telltale, strings.NewReplacer("/", "%2f").Replace},
+	} {
+		r := httpsRig(t, func(w http.ResponseWriter, r *http.Request) {
+			if given := r.Header.Get("Authorization"); given == "Bearer "+strings.TrimSpace(c.value) {
+				fmt.Fprint(w, "echo:"+c.echo(given)+".")
+			}
+		})
+		r.Renew("TOKEN", secrets.New(c.value))
+		if _, body := r.secure().ask(get("/")); !strings.HasPrefix(body, "echo:") || strings.Contains(body, telltale) {
+			t.Errorf("%s: got %q", name, body)
 		}
 	}
 }

@@ -29,7 +29,7 @@ const (
 	otherPlaceholder = "key-qwertyu-iopa-sd-fghjk"
 
 	// deadline ends a test that hangs. It is not a measure of speed.
-	deadline = 20 * time.Second
+	deadline = time.Minute
 )
 
 // rig is a Swapper between a port of its own and one server.
