@@ -148,10 +148,17 @@ func TestAServerMayCloseBetweenRequests(t *testing.T) {
 		h, _ := readHead(s.in)
 		fmt.Fprintf(s, "HTTP/1.1 200 %s\r\nContent-Length: 0\r\n\r\n", h.start)
 	})
-	c := w.client()
-	c.say(get("http://a.test/1")).answer("/1")
-	time.Sleep(200 * time.Millisecond)
-	c.say(get("http://a.test/2")).answer("/2")
+	// Until the proxy has seen the close it hangs up too, and a client tries again.
+	for pause := time.Millisecond; pause < patience/2; pause *= 2 {
+		c := w.client()
+		c.say(get("http://a.test/1")).answer("/1")
+		time.Sleep(pause)
+		if _, err := c.say(get("http://a.test/2")).in.Peek(1); err == nil {
+			c.answer("/2")
+			return
+		}
+	}
+	t.Error("the second request never gets a new connection")
 }
 
 func TestTheServerLearnsThatTheClientHasLeft(t *testing.T) {
@@ -167,7 +174,7 @@ func TestTheServerLearnsThatTheClientHasLeft(t *testing.T) {
 	must(t, c.Close())
 	select {
 	case <-left:
-	case <-time.After(10 * time.Second):
+	case <-time.After(patience):
 		t.Error("the server still waits")
 	}
 }

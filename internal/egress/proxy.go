@@ -34,7 +34,7 @@ type Proxy struct {
 	gate        Gate
 	interceptor Interceptor
 	upstream    *upstream
-	own         ownAddresses
+	interfaces  func() ([]net.Addr, error)
 	limits      limits
 
 	connectInside func(context.Context, netip.AddrPort) net.Conn
@@ -51,7 +51,7 @@ func New(config Config) *Proxy {
 			return new(net.Dialer).DialContext(ctx, "tcp", address.String())
 		},
 		gate: config.Gate, interceptor: config.Interceptor, upstream: newUpstream(config),
-		own: ownAddresses{list: net.InterfaceAddrs}, limits: defaultLimits,
+		interfaces: net.InterfaceAddrs, limits: defaultLimits,
 		connectInside: config.Inside.Connect, localNames: localNames(config.Inside.Hosts),
 	}
 }

@@ -40,8 +40,9 @@ func (p *Proxy) route(ctx context.Context, target hostrule.Target) (*route, erro
 	if err != nil {
 		return nil, err
 	}
+	isOwn := p.ownAddresses()
 	for _, address := range addresses {
-		if (hostrule.IsPublic(address) && !p.own.has(address)) || p.gate.Allows(ctx, target, address) {
+		if (hostrule.IsPublic(address) && !isOwn(address)) || p.gate.Allows(ctx, target, address) {
 			way.addresses = append(way.addresses, address)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -47,28 +48,30 @@ func TestEveryWayInCarriesEarlyBytesAndHalfCloses(t *testing.T) {
 }
 
 func TestNothingIsResolvedOrDialledBeforeItIsAllowed(t *testing.T) {
-	w := newWorld(t, "*.in.test a.test localhost:7 10.0.0.2:7", Config{})
-	w.own.list = func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP("11.0.0.9")}}, nil }
-	w.names = map[string]string{
-		"private.in.test": "10.0.0.1", "own.in.test": "11.0.0.9", "mapped.in.test": "::ffff:127.0.0.2", "nat.in.test": "64:ff9b::10.0.0.1",
-		"mixed.in.test": "10.0.0.1 10.0.0.2 " + public, "localhost": public,
-	}
-	for _, c := range []struct{ target, answer, events string }{
-		{"b.test:7", "403 supervisor: b.test:7 is not listed; pass --allow-host\n", ""},
-		{"localhost:8", "403 ", ""},
-		{"private.in.test:7", `403 supervisor: 10.0.0.1 is not public\r\nX: \x1b[2J?` + "\n", ", resolve private.in.test, address 10.0.0.1"},
-		{"own.in.test:7", "403 ", ", resolve own.in.test, address 11.0.0.9"},
-		{"mapped.in.test:7", "403 ", ", resolve mapped.in.test, address 127.0.0.2"},
-		{"nat.in.test:7", "403 ", ", resolve nat.in.test, address 64:ff9b::a00:1"},
-		{"none.in.test:7", "502 supervisor: no host is named none.in.test", ", resolve none.in.test"},
-		{"mixed.in.test:7", "502 ", ", resolve mixed.in.test, address 10.0.0.1, address 10.0.0.2, dial 10.0.0.2:7, dial 11.0.0.1:7"},
-		{"localhost:7", "502 supervisor: cannot connect to localhost:7", ", address 127.0.0.1, address ::1, dial 127.0.0.1:7, dial [::1]:7"},
-	} {
-		for _, request := range []string{connectLine(c.target), get("http://" + c.target)} {
-			w.client().say(request).answer(c.answer)
-			w.expect("host " + c.target + c.events)
+	inBubble(t, "*.in.test a.test localhost:7 10.0.0.2:7", func(w *world) {
+		w.interfaces = func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP("11.0.0.9")}}, nil }
+		w.names = map[string]string{
+			"private.in.test": "10.0.0.1", "own.in.test": "11.0.0.9", "mapped.in.test": "::ffff:127.0.0.2", "nat.in.test": "64:ff9b::10.0.0.1",
+			"mixed.in.test": "10.0.0.1 10.0.0.2 " + public, "localhost": public,
 		}
-	}
+		for _, c := range []struct{ target, answer, events string }{
+			{"b.test:7", "403 supervisor: b.test:7 is not listed; pass --allow-host\n", ""},
+			{"localhost:8", "403 ", ""},
+			{"private.in.test:7", `403 supervisor: 10.0.0.1 is not public\r\nX: \x1b[2J?` + "\n", ", resolve private.in.test, address 10.0.0.1"},
+			{"own.in.test:7", "403 ", ", resolve own.in.test, address 11.0.0.9"},
+			{"mapped.in.test:7", "403 ", ", resolve mapped.in.test, address 127.0.0.2"},
+			{"nat.in.test:7", "403 ", ", resolve nat.in.test, address 64:ff9b::a00:1"},
+			{"none.in.test:7", "502 supervisor: no host is named none.in.test", ", resolve none.in.test"},
+			{"mixed.in.test:7", "502 ", ", resolve mixed.in.test, address 10.0.0.1, address 10.0.0.2, dial 10.0.0.2:7, dial 11.0.0.1:7"},
+			{"localhost:7", "502 supervisor: cannot connect to localhost:7", ", address 127.0.0.1, address ::1, dial 127.0.0.1:7, dial [::1]:7"},
+		} {
+			for _, request := range []string{connectLine(c.target), get("http://" + c.target)} {
+				w.client().say(request).answer(c.answer)
+				w.expect("host " + c.target + c.events)
+			}
+		}
+	})
+	w := newWorld(t, "a.test", Config{})
 	forward := listen(t, func(ctx context.Context, l net.Listener) error {
 		return w.Forward(ctx, l, hostrule.Target{Host: "b.test", Port: 7})
 	})
@@ -89,20 +92,29 @@ func TestOnlyATargetWithNoWayIsAskedAbout(t *testing.T) {
 	}
 }
 
+func TestAnAddressThatTheHostHasJustTakenIsItsOwn(t *testing.T) {
+	inBubble(t, "a.test", func(w *world) {
+		w.piped[public+":7"] = echo
+		w.client().say(connectLine("a.test:7")).hear(string(established) + "hello\n")
+		w.interfaces = func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP(public)}}, nil }
+		w.client().say(connectLine("a.test:7")).answer("403 ")
+	})
+}
+
 func TestUnknownInterfacesMakeNoAddressPublic(t *testing.T) {
 	w := newWorld(t, "a.test", Config{})
-	w.own.list = func() ([]net.Addr, error) { return nil, errors.ErrUnsupported }
+	w.interfaces = func() ([]net.Addr, error) { return nil, errors.ErrUnsupported }
 	w.client().say(connectLine("a.test:7")).answer("403 ")
 }
 
 func TestASilentFamilyCostsOneDelay(t *testing.T) {
-	w := newWorld(t, "a.test", Config{})
-	w.names["a.test"] = "2600::1 2600::2 " + public
-	w.servers = map[string]string{"[2600::1]:7": "silent", public + ":7": rawServer(t, echo), public + ":8": "silent"}
-	w.limits.connect = 4 * fallbackDelay
-	w.client().say(connectLine("a.test:7")).hear(string(established) + "hello\n")
-	w.expect("host a.test:7, resolve a.test, dial [2600::1]:7, dial 11.0.0.1:7")
-	w.client().say(connectLine("a.test:8")).answer("502 ", "in time")
+	inBubble(t, "a.test", func(w *world) {
+		w.names["a.test"] = "2600::1 2600::2 " + public
+		w.servers, w.piped[public+":7"] = map[string]string{"[2600::1]:7": "silent", public + ":8": "silent"}, echo
+		w.takes(fallbackDelay, func() { w.client().say(connectLine("a.test:7")).hear(string(established) + "hello\n") })
+		w.expect("host a.test:7, resolve a.test, dial [2600::1]:7, dial 11.0.0.1:7")
+		w.takes(w.limits.connect, func() { w.client().say(connectLine("a.test:8")).answer("502 ", "in time") })
+	})
 }
 
 func TestSOCKSRefusals(t *testing.T) {
@@ -155,24 +167,43 @@ func TestBulkArrivesWhole(t *testing.T) {
 	}
 }
 
-func TestLimits(t *testing.T) {
+func TestAClientBeyondTheLimitIsTurnedAway(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "a.test", Config{})
 	w.servers[public+":7"], w.servers[public+":80"] = rawServer(t, echo), webServer(t, mirror)
-	w.limits.connections, w.limits.handshake, w.limits.idle = 3, 500*time.Millisecond, 100*time.Millisecond
+	w.limits.connections = 3
 	tunnel := w.client().say(connectLine("a.test:7")).hear(string(established) + "hello\n")
 	slow := w.client().say("GET http://a.test/ HT")
 	w.client()
 	w.client().say(get("http://a.test/")).answer("503 ", "3 connections")
-	slow.answer("408 ")
 	slow.rest()
-	time.Sleep(100 * time.Millisecond)
-	idle := w.client().say(get("http://a.test/"))
-	idle.answer("200 ")
-	if rest, err := io.ReadAll(idle); len(rest) > 0 || err != nil {
-		t.Errorf("an idle client got %q, %v", rest, err)
+	// The client has its end a moment before its place is free.
+	for deadline := time.Now().Add(patience); w.client().say(get("http://a.test/")).answer().StatusCode != http.StatusOK; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("no place became free")
+		}
 	}
 	tunnel.say("still").hear("still")
+}
+
+func TestOnlyAHeadAndIdlenessAreTimed(t *testing.T) {
+	inBubble(t, "a.test", func(w *world) {
+		w.piped[public+":7"], w.piped[public+":80"] = echo, func(s *stream) {
+			for _, err := readHead(s.in); err == nil; _, err = readHead(s.in) {
+				s.send([]byte("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"))
+			}
+		}
+		tunnel := w.client().say(connectLine("a.test:7")).hear(string(established) + "hello\n")
+		w.takes(w.limits.handshake, func() { w.client().say("GET http://a.test/ HT").answer("408 ") })
+		idle := w.client().say(get("http://a.test/"))
+		idle.answer("200 ")
+		w.takes(w.limits.idle, func() {
+			if rest, err := io.ReadAll(idle); len(rest) > 0 || err != nil {
+				w.t.Errorf("an idle client got %q, %v", rest, err)
+			}
+		})
+		tunnel.say("still").hear("still")
+	})
 }
 
 // shouter stands for an interceptor. It changes "quiet" on the way to port 1.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"supervisor/internal/hostrule"
@@ -26,12 +27,17 @@ type world struct {
 	names   map[string]string
 	servers map[string]string
 	address string
+	// piped has the servers of a world in a bubble, and is otherwise nil.
+	piped map[string]func(*stream)
 
 	mu     sync.Mutex
 	events []string
 	// asked has the addresses that a person would hear of.
 	asked []netip.Addr
 }
+
+// patience only turns a hang into a failure.
+const patience = time.Minute
 
 // public stands for an address on the Internet. It is never dialled.
 const public = "11.0.0.1"
@@ -55,6 +61,9 @@ func newWorld(t testing.TB, allow string, config Config) *world {
 	connect := w.Connect
 	w.Connect = func(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 		w.note("dial", address)
+		if serve := w.piped[address.String()]; serve != nil {
+			return pipeTo(serve), nil
+		}
 		switch server := w.servers[address.String()]; server {
 		case "":
 			return nil, errors.New("nothing listens")
@@ -66,6 +75,33 @@ func newWorld(t testing.TB, allow string, config Config) *world {
 		}
 	}
 	return w
+}
+
+// inBubble runs a test on a made-up clock, which the machine's load does not move. Its connections are pipes.
+func inBubble(t *testing.T, allow string, test func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, allow, Config{})
+		w.piped = map[string]func(*stream){}
+		test(w)
+	})
+}
+
+func pipeTo(serve func(*stream)) net.Conn {
+	near, far := net.Pipe()
+	go func() {
+		serve(newStream(far))
+		_ = far.Close()
+	}()
+	return near
+}
+
+// takes is for a world in a bubble.
+func (w *world) takes(want time.Duration, step func()) {
+	w.t.Helper()
+	began := time.Now()
+	if step(); time.Since(began) != want {
+		w.t.Errorf("it took %v, want %v", time.Since(began), want)
+	}
 }
 
 func must(t testing.TB, err error) {
@@ -126,7 +162,7 @@ func listen(t testing.TB, serve func(context.Context, net.Listener) error) strin
 		select {
 		case err := <-ended:
 			must(t, err)
-		case <-time.After(10 * time.Second):
+		case <-time.After(patience):
 			t.Error("a listener outlives its context")
 		}
 	})
@@ -175,11 +211,18 @@ func connectTo(t testing.TB, address string) client {
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
 	return client{newStream(conn), t}
 }
 
-func (w *world) client() client { return connectTo(w.t, w.start()) }
+func (w *world) client() client {
+	if w.piped == nil {
+		return connectTo(w.t, w.start())
+	}
+	conn := pipeTo(func(s *stream) { w.serveClient(w.t.Context(), s) })
+	w.t.Cleanup(func() { _ = conn.Close() })
+	return client{newStream(conn), w.t}
+}
 
 func (c client) say(text string) client {
 	c.t.Helper()
