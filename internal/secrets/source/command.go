@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,8 @@ const (
 // Invariant: no jail chooses the program, its folder, or a file that an argument or a
 // variable names. Checked by TestCommandIsOutOfTheJailsReach.
 func (h *Host) runCommand(from policy.SecretSource, inherited policy.List) ([]byte, error) {
-	folders := h.searchPath()
+	search, _ := lookup(h.Env, "PATH")
+	folders := h.Reach.SearchPath(cmp.Or(search, systemPath))
 	program, err := h.findProgram(from.Where, folders)
 	if err != nil {
 		return nil, err
@@ -88,15 +90,6 @@ func (h *Host) attach(cmd *exec.Cmd) (restore func()) {
 	cmd.SysProcAttr.Setsid = true
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	return func() {}
-}
-
-// searchPath is PATH without what a jail could fill.
-func (h *Host) searchPath() []string {
-	search, _ := lookup(h.Env, "PATH")
-	if search == "" {
-		search = systemPath
-	}
-	return slices.DeleteFunc(strings.Split(search, ":"), func(folder string) bool { return !path.IsAbs(folder) || h.Reach.Covers(folder) })
 }
 
 func (h *Host) findProgram(name string, folders []string) (string, error) {

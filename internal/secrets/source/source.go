@@ -24,6 +24,8 @@ type Reach interface {
 	// Covers reports whether a jail could decide what is at a path, and Redirects whether it could decide where it leads.
 	Covers(absolute string) bool
 	Redirects(absolute string) bool
+	// SearchPath returns the folders of a PATH in which no jail decides what the programs are.
+	SearchPath(search string, programs ...string) []string
 }
 
 // Host is what fetching needs to know of this process.
