@@ -113,6 +113,13 @@ func TestACopyHasTheSameDigest(t *testing.T) {
 	}
 }
 
+func TestAFolderNamedAsTheManifestIsNotSigned(t *testing.T) {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	if _, _, _, err := (Reader{}).Sign(made(t, `rm plugin.json; mkdir plugin.json`), key, ""); !errors.Is(err, errNoManifest) {
+		t.Error(err)
+	}
+}
+
 func TestASignatureCoversEverythingButTheManifestsLayout(t *testing.T) {
 	key := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))
 	for script, isValid := range map[string]bool{

@@ -58,7 +58,9 @@ func (r Reader) Sign(absolute string, key ed25519.PrivateKey, publisher string) 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	b = &Bundle{Files: files}
+	if b = (&Bundle{Files: files}); b.manifestIndex() < 0 {
+		return nil, nil, nil, errNoManifest
+	}
 	own := &files[b.manifestIndex()]
 	before = own.Data
 	root, err := readMembers(before)
