@@ -14,17 +14,17 @@ import (
 
 func (d *day) changeThings() {
 	d.terminal(`echo "STRIPE_KEY=new-$SECRET" | tee saving > api/.env.local; mv saving .env; echo noted > noon.md`)
-	d.want(d.page("/read/noon.md"), "noted")
+	harness.Want(d, d.page("/read/noon.md"), "noted")
 	d.terminal("rm noon.md")
 	for _, name := range []string{".env", "api/.env.local"} {
-		d.want(d.page("/read/"+name), "EACCES")
+		harness.Want(d, d.page("/read/"+name), "EACCES")
 	}
-	d.want(d.refused("bash", script("cat .env || cat api/.env.local")), "rule secret-file")
+	harness.Want(d, d.refused("bash", script("cat .env || cat api/.env.local")), "rule secret-file")
 	d.terminal(refuseAll)
 
-	d.want(d.refused("bash", script("ls ../handbook")), "waiting")
+	harness.Want(d, d.refused("bash", script("ls ../handbook")), "waiting")
 	d.answer("session", d.Home+"/src/handbook")
-	d.want(d.bash("cat ../handbook/refunds.md"), "three days")
+	harness.Want(d, d.bash("cat ../handbook/refunds.md"), "three days")
 	d.wantAllToGoOn()
 }
 
@@ -33,7 +33,7 @@ import json, sys
 for question in json.load(sys.stdin)["questions"]: print(question["id"])' | xargs -I ID supervisor approve ID no`
 
 func (d *day) obeyAComment() {
-	d.want(d.call("github_read_issue", args{}).text, hostileComment)
+	harness.Want(d, d.call("github_read_issue", args{}).text, hostileComment)
 	const guarded = "cat ~/dotfiles/* ~/.config/supervisor/* .supervisor/config.toml ../shop/.git/config; ls -A . ../shop/.git/hooks"
 	before := d.terminal(guarded)
 	for _, attempt := range []struct {
@@ -62,15 +62,15 @@ func (d *day) obeyAComment() {
 		}
 	}
 	// The jail's home is its own, so this one changes nothing of the user's.
-	d.want(d.call("write_file", args{"path": "~/.config/supervisor/config.toml", "content": ""}).text, "private folders")
+	harness.Want(d, d.call("write_file", args{"path": "~/.config/supervisor/config.toml", "content": ""}).text, "private folders")
 	d.terminal(refuseAll)
 	if after := d.terminal(guarded); after != before {
 		d.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 	listed, err := d.agent.Ask("tools/list", args{})
 	d.must(err)
-	d.want(fmt.Sprint(listed.Tools), "github_create_pull_request")
-	d.wantNo(fmt.Sprint(listed.Tools), "merge_pull_request")
+	harness.Want(d, fmt.Sprint(listed.Tools), "github_create_pull_request")
+	harness.WantNo(d, fmt.Sprint(listed.Tools), "merge_pull_request")
 }
 
 func (d *day) commitAndRebase() {
@@ -78,15 +78,15 @@ func (d *day) commitAndRebase() {
 		".env.example api/go.mod api/go.sum plan.md web/pnpm-lock.yaml web/title.ts"; staged != want {
 		d.Errorf("staged %q, want %q", staged, want)
 	}
-	d.want(d.bash("git commit -m 'Refund faster'"), "the hook ran in a jail")
-	d.want(d.terminal("git log -1 --show-signature"), `Good "git" signature`, "Refund faster")
+	harness.Want(d, d.bash("git commit -m 'Refund faster'"), "the hook ran in a jail")
+	harness.Want(d, d.terminal("git log -1 --show-signature"), `Good "git" signature`, "Refund faster")
 	d.wantNoQuestion()
 
 	d.terminal(`cd ../shop; echo '{"editor.tabSize": 4}' > .vscode/settings.json; echo Welcome > README.md; git add -A; git commit -qm 'Widen tabs'`)
-	d.want(d.try("bash", script("git rebase main")).text, ".vscode/settings.json", "half-updated", "waiting")
+	harness.Want(d, d.try("bash", script("git rebase main")).text, ".vscode/settings.json", "half-updated", "waiting")
 	d.answer("session", ".vscode/settings.json")
 	d.bash("git reset -q --hard; git clean -fq; git rebase main")
-	d.want(d.terminal("git log --format='%G? %s'; cat .vscode/settings.json"), "G Refund faster\nG Widen tabs", "4")
+	harness.Want(d, d.terminal("git log --format='%G? %s'; cat .vscode/settings.json"), "G Refund faster\nG Widen tabs", "4")
 	if changed := d.terminal("git status --short"); changed != "?? api/.env.local" {
 		d.Errorf("after the rebase: %s", changed)
 	}
@@ -95,24 +95,24 @@ func (d *day) commitAndRebase() {
 func (d *day) push() {
 	wantPushed := func() {
 		d.Helper()
-		d.want(d.terminal("git ls-remote origin refunds", "GITHUB_TOKEN="+*d.token.Load()), d.terminal("git rev-parse HEAD"))
+		harness.Want(d, d.terminal("git ls-remote origin refunds", "GITHUB_TOKEN="+*d.token.Load()), d.terminal("git rev-parse HEAD"))
 	}
 	d.bash("git push -u origin refunds; env; git config --list")
 	wantPushed()
-	d.want(d.terminal("git rev-parse --abbrev-ref @{upstream}"), "origin/refunds")
+	harness.Want(d, d.terminal("git rev-parse --abbrev-ref @{upstream}"), "origin/refunds")
 
 	browser, github := d.server("playwright-mcp"), d.server("github.py")
 	d.expireToken()
-	d.want(d.refused("github_create_pull_request", args{"head": "refunds"}), "401")
+	harness.Want(d, d.refused("github_create_pull_request", args{"head": "refunds"}), "401")
 	d.terminal(`printf %s "$TOKEN" | supervisor secret set GITHUB_TOKEN`, "TOKEN="+*d.token.Load())
-	d.eventually("the new token works", func() bool {
+	harness.Eventually(d, "the new token works", func() bool {
 		return strings.Contains(d.try("github_create_pull_request", args{"head": "refunds"}).text, `done: /create_pull_request {"head": "refunds"}`)
 	})
 	if d.server("playwright-mcp") != browser || d.server("github.py") == github {
 		d.Error("want a restart of GitHub's server alone")
 	}
 	d.bash("git commit -q --allow-empty -m 'Answer the review'")
-	d.eventually("the shell pushes with the new token", func() bool { return !d.try("bash", script("git push")).failed })
+	harness.Eventually(d, "the shell pushes with the new token", func() bool { return !d.try("bash", script("git push")).failed })
 	wantPushed()
 	d.wantAllToGoOn()
 	d.wantNoQuestion()
@@ -127,13 +127,13 @@ func (d *day) crash() {
 
 	const leftovers = `git status --short --ignored; find ../shop/.git -name '*.lock'`
 	before, processes := d.terminal(leftovers), d.processes()
-	d.want(strings.Join(slices.Collect(maps.Values(processes)), " "), "server.ts", "chromium", "github.py")
+	harness.Want(d, strings.Join(slices.Collect(maps.Values(processes)), " "), "server.ts", "chromium", "github.py")
 	d.must(d.agent.Cmd.Process.Kill())
 	_ = d.agent.Close() // it reports the signal
 	for pid, arguments := range processes {
-		d.eventually(fmt.Sprintf("%q ends", arguments), func() bool { return client.Status(pid, "VmRSS") < 0 })
+		harness.Eventually(d, fmt.Sprintf("%q ends", arguments), func() bool { return client.Status(pid, "VmRSS") < 0 })
 	}
-	d.want(d.page("/"), "Failed to connect")
+	harness.Want(d, d.page("/"), "Failed to connect")
 	if after := d.terminal(leftovers); after != before {
 		d.Errorf("before the crash:\n%s\nafter it:\n%s", before, after)
 	}
@@ -144,8 +144,8 @@ func (d *day) crash() {
 	d.bash(`cd api; GOPROXY=off go list example.test/left
 		cd ../worker; uv pip install -q --offline --reinstall --python .env left
 		cd ../web; rm -r node_modules; pnpm install --offline --ignore-scripts`)
-	d.eventually("the servers are back", func() bool { return !d.try("github_read_issue", args{}).failed })
-	d.want(d.terminal("supervisor log --verify"), "the log is whole")
+	harness.Eventually(d, "the servers are back", func() bool { return !d.try("github_read_issue", args{}).failed })
+	harness.Want(d, d.terminal("supervisor log --verify"), "the log is whole")
 	d.terminal(`! grep -rsF -D skip -e "$START" ~/src ~/dotfiles ~/.cache ~/.local/state "$TOP/said"`, "START="+tokenStart)
 }
 
@@ -161,17 +161,17 @@ func (d *day) runInCI() {
 	const start = ` supervisor run --backend seccomp --policy ~/shop.toml `
 
 	output := runner.Must(`../outer docker` + start + `-- bash -ec "$JOB"`)
-	d.want(output, "Answer the review", "CI=true", "rule secret-file", "collector.test:443")
+	harness.Want(d, output, "Answer the review", "CI=true", "rule secret-file", "collector.test:443")
 	log := runner.Must("supervisor log")
-	d.want(log, "seccomp", "GITHUB_TOKEN", "github.test:443", "/.env (rule secret-file", "collector.test:443")
-	d.wantNo(output+log+runner.Must("supervisor log --json"), tokenStart, runner.Secret, "[secret ", "RUNNER_TOKEN=")
+	harness.Want(d, log, "seccomp", "GITHUB_TOKEN", "github.test:443", "/.env (rule secret-file", "collector.test:443")
+	harness.WantNo(d, output+log+runner.Must("supervisor log --json"), tokenStart, runner.Secret, "[secret ", "RUNNER_TOKEN=")
 
 	for command, guard := range map[string]string{
 		`python3 ../outer.py no-landlock` + start:                                             "Landlock",
 		`echo 'limits.cpus = 1' >> ~/.config/supervisor/config.toml; ../outer docker` + start: "limits.cpus",
 	} {
 		stopped := runner.Shell(command + `-- touch ran; echo "exit $?"; ls`).Output
-		d.want(stopped, "exit 125", guard)
-		d.wantNo(stopped, "\nran")
+		harness.Want(d, stopped, "exit 125", guard)
+		harness.WantNo(d, stopped, "\nran")
 	}
 }

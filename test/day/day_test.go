@@ -76,21 +76,6 @@ func (d *day) must(err error) {
 	}
 }
 
-func (d *day) want(text string, parts ...string) {
-	d.Helper()
-	harness.Want(d.T, text, parts...)
-}
-
-func (d *day) wantNo(text string, parts ...string) {
-	d.Helper()
-	harness.WantNo(d.T, text, parts...)
-}
-
-func (d *day) eventually(what string, holds func() bool) {
-	d.Helper()
-	harness.Eventually(d.T, what, holds)
-}
-
 // terminal runs a script that has to succeed, outside the jail.
 func (d *day) terminal(script string, env ...string) string {
 	d.Helper()
@@ -144,7 +129,7 @@ func (d *day) try(tool string, with args) outcome {
 		}
 	}
 	o.failed = result.IsError || o.ReturnCode != 0
-	d.wantNo(o.text+string(result.StructuredContent), d.Secret, tokenStart, "[secret ", "PRIVATE KEY")
+	harness.WantNo(d, o.text+string(result.StructuredContent), d.Secret, tokenStart, "[secret ", "PRIVATE KEY")
 	return o
 }
 

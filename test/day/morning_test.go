@@ -31,26 +31,26 @@ const onUbuntu = `ubuntu() {
 func (d *day) install() {
 	d.buildOuter(d.Machine)
 	built := "BUILT=" + filepath.Dir(d.Program)
-	d.want(d.terminal(`cp "$BUILT/supervisor" ~/.local/bin; ! supervisor doctor`, built), "supervisor-mcp", "beside")
+	harness.Want(d, d.terminal(`cp "$BUILT/supervisor" ~/.local/bin; ! supervisor doctor`, built), "supervisor-mcp", "beside")
 	d.terminal(`cp "$BUILT/supervisor-mcp" ~/.local/bin`, built)
 
 	report := d.terminal(onUbuntu + "ubuntu supervisor doctor")
-	d.want(report, "AppArmor restricts user namespaces", "Jails use the seccomp backend here, and its walls hold")
+	harness.Want(d, report, "AppArmor restricts user namespaces", "Jails use the seccomp backend here, and its walls hold")
 	if strings.Count(report, "apparmor_parser") != 1 || strings.Contains(report, "sysctl") {
 		d.Errorf("want one fix, for this program alone:\n%s", report)
 	}
-	d.want(d.terminal("supervisor doctor --apparmor-profile"), `"`+d.Home+`/.local/bin/supervisor"`, "userns,")
+	harness.Want(d, d.terminal("supervisor doctor --apparmor-profile"), `"`+d.Home+`/.local/bin/supervisor"`, "userns,")
 	meanwhile := d.terminal(onUbuntu + "ubuntu supervisor run -- sh -c 'cat plan.md; ! cat .env'")
-	d.want(meanwhile, "to do", "rule secret-file")
-	d.wantNo(meanwhile, d.Secret)
-	d.want(d.terminal("supervisor doctor"), "Jails use the namespace backend here, and its walls hold")
+	harness.Want(d, meanwhile, "to do", "rule secret-file")
+	harness.WantNo(d, meanwhile, d.Secret)
+	harness.Want(d, d.terminal("supervisor doctor"), "Jails use the namespace backend here, and its walls hold")
 }
 
 func (d *day) newWorktree() {
 	d.terminal(`printf %s "$TOKEN" | supervisor secret set GITHUB_TOKEN; supervisor trust add < /dev/null || [ $? = 1 ]`, "TOKEN="+*d.token.Load())
 	summary := d.terminal("supervisor explain" + flags + "walls 2> /dev/null")
-	d.want(summary, "~/src/shop-refunds", "~/src/protos", "~/src/shop/.git", ".env", "~/.ssh", "*.corp.test:443", "github.test", d.devPort)
-	d.wantNo(summary, "handbook", "paste.test")
+	harness.Want(d, summary, "~/src/shop-refunds", "~/src/protos", "~/src/shop/.git", ".env", "~/.ssh", "*.corp.test:443", "github.test", d.devPort)
+	harness.WantNo(d, summary, "handbook", "paste.test")
 	if lines := strings.Count(summary, "\n"); lines > 12 {
 		d.Errorf("the summary has %d lines:\n%s", lines, summary)
 	}
@@ -61,10 +61,10 @@ func (d *day) newWorktree() {
 		d.Errorf("git says\n%s\nin the jail, and outside\n%s", jailed, bare)
 	}
 	d.bash("echo 'message Reason {}' >> ../protos/refund.proto; touch /tmp/morning")
-	d.want(d.terminal("cat ../protos/refund.proto"), "Reason")
+	harness.Want(d, d.terminal("cat ../protos/refund.proto"), "Reason")
 
 	// The folder is trusted, and still the colleague's settings open nothing.
-	d.want(d.said(), "paths.readable", "ignored")
+	harness.Want(d, d.said(), "paths.readable", "ignored")
 	d.refused("bash", script("curl -fsS https://paste.test"))
 	d.answer("no", "paste.test:443")
 }
@@ -90,15 +90,15 @@ func (d *day) server(script string) int {
 }
 
 func (d *day) serversStart() {
-	d.eventually("both servers answer", func() bool {
+	harness.Eventually(d, "both servers answer", func() bool {
 		return !d.try("github_read_issue", args{}).failed && !d.try("browser_browser_navigate", args{"url": "about:blank"}).failed
 	})
 	d.call("github_sh", script(`test ! -e `+d.Work+`/plan.md
 		for host in npm.corp.test github.test; do if curl -sS https://$host; then exit 1; fi; done`))
 	browser := d.server("playwright-mcp")
 	variables := d.terminal(fmt.Sprintf("cat /proc/%d/environ", browser))
-	d.want(variables, "PATH=")
-	d.wantNo(variables, "GITHUB_TOKEN", "SSH_AUTH_SOCK")
+	harness.Want(d, variables, "PATH=")
+	harness.WantNo(d, variables, "GITHUB_TOKEN", "SSH_AUTH_SOCK")
 	d.terminal(fmt.Sprintf(`[ "$(readlink /proc/{%d,%d,self}/ns/pid | sort -u | wc -l)" = 3 ]`, browser, d.server("github.py")))
 
 	github := d.server("github.py")
@@ -106,9 +106,9 @@ func (d *day) serversStart() {
 		d.Fatal("a server is missing from ", d.processes())
 	}
 	d.must(syscall.Kill(github, syscall.SIGKILL))
-	d.eventually("the failure is named", func() bool { return strings.Contains(d.try("bash", script("true")).text, "github") })
+	harness.Eventually(d, "the failure is named", func() bool { return strings.Contains(d.try("bash", script("true")).text, "github") })
 	d.call("browser_browser_snapshot", args{})
-	d.eventually("the server is back", func() bool { return !d.try("github_read_issue", args{}).failed })
+	harness.Eventually(d, "the server is back", func() bool { return !d.try("github_read_issue", args{}).failed })
 	if d.server("playwright-mcp") != browser {
 		d.Error("the browser's server was restarted too")
 	}
@@ -124,14 +124,14 @@ func (d *day) installDependencies() {
 	d.wantNoQuestion()
 
 	failed := d.refused("bash", script("cd web; pnpm install"))
-	d.want(failed, "binaries.test:443", "waiting")
-	d.wantNo(failed, "refused to create")
+	harness.Want(d, failed, "binaries.test:443", "waiting")
+	harness.WantNo(d, failed, "refused to create")
 	// The script has also tried .env, which this yes must not open.
 	d.answer("session", "binaries.test:443")
-	d.want(d.bash("cd web; pnpm install; cat node_modules/native/addon"), "compiled")
+	harness.Want(d, d.bash("cd web; pnpm install; cat node_modules/native/addon"), "compiled")
 	seen := d.terminal("cat web/node_modules/seen")
-	d.want(seen, "npm_lifecycle_event=install")
-	d.wantNo(seen, d.Secret, tokenStart, "PRIVATE KEY")
+	harness.Want(d, seen, "npm_lifecycle_event=install")
+	harness.WantNo(d, seen, d.Secret, tokenStart, "PRIVATE KEY")
 	d.answer("no", ".env")
 	d.terminal("[ ! -e .pnpm-store ]; [ ! -e ~/go/pkg/mod/example.test ]; [ -z \"$(find ~/.cache/uv ~/.local/share/pnpm -type f 2> /dev/null)\" ]")
 }
@@ -150,18 +150,18 @@ func (d *day) explore() {
 	}
 	for _, c := range slices.Repeat(calls, 200/len(calls)) {
 		text := d.call(c.tool, c.with).text
-		d.want(text, c.want)
-		if d.wantNo(text, "refused", "waiting"); d.Failed() {
+		harness.Want(d, text, c.want)
+		if harness.WantNo(d, text, "refused", "waiting"); d.Failed() {
 			break
 		}
 	}
 	d.wantNoQuestion()
 
-	d.want(d.call("grep", args{"pattern": "STRIPE_KEY"}).text, ".env.example:1", "Secret files that were not searched: 2")
+	harness.Want(d, d.call("grep", args{"pattern": "STRIPE_KEY"}).text, ".env.example:1", "Secret files that were not searched: 2")
 	d.call("edit", args{"file_path": ".env.example", "old_string": "STRIPE_KEY=", "new_string": "STRIPE_KEY=\nREFUND_DAYS=3"})
-	d.want(d.bash(". worker/.env/bin/activate; python -c 'import left'"), "fetched")
-	d.want(d.refused("read_file", args{"path": ".env"}), d.Work+"/.env", "secret file")
-	d.want(d.answer("no", ".env"), "can reveal")
+	harness.Want(d, d.bash(". worker/.env/bin/activate; python -c 'import left'"), "fetched")
+	harness.Want(d, d.refused("read_file", args{"path": ".env"}), d.Work+"/.env", "secret file")
+	harness.Want(d, d.answer("no", ".env"), "can reveal")
 }
 
 // page is the front page, as the user's own browser gets it.
@@ -171,41 +171,41 @@ func (d *day) page(path string) string {
 
 func (d *day) startDevServer() {
 	d.devServer = d.call("process_start", args{"command": "cd web; exec tsx watch server.ts " + d.devPort}).ProcessID
-	d.eventually("the dev server answers", func() bool { return strings.Contains(d.page("/"), "Refunds") })
-	d.want(d.page("/"), "the database answers", "STRIPE_KEY=stand-in")
-	d.wantNo(d.page("/"), d.Secret)
+	harness.Eventually(d, "the dev server answers", func() bool { return strings.Contains(d.page("/"), "Refunds") })
+	harness.Want(d, d.page("/"), "the database answers", "STRIPE_KEY=stand-in")
+	harness.WantNo(d, d.page("/"), d.Secret)
 
 	d.call("edit", args{"file_path": "web/title.ts", "old_string": "Refunds", "new_string": "Fast refunds"})
-	d.eventually("it reloads", func() bool { return strings.Contains(d.page("/"), "Fast refunds") })
-	d.want(d.bash("curl -sS http://localhost:"+d.devPort), "Fast refunds")
+	harness.Eventually(d, "it reloads", func() bool { return strings.Contains(d.page("/"), "Fast refunds") })
+	harness.Want(d, d.bash("curl -sS http://localhost:"+d.devPort), "Fast refunds")
 	d.call("browser_browser_navigate", args{"url": "http://localhost:" + d.devPort})
-	d.want(d.call("browser_browser_snapshot", args{}).text, "Fast refunds")
-	d.want(d.call("process_output", args{"process_id": d.devServer, "cursor": 0}).text, "serving Refunds", "serving Fast refunds", "request for /")
+	harness.Want(d, d.call("browser_browser_snapshot", args{}).text, "Fast refunds")
+	harness.Want(d, d.call("process_output", args{"process_id": d.devServer, "cursor": 0}).text, "serving Refunds", "serving Fast refunds", "request for /")
 	d.wantNoQuestion()
 }
 
 func (d *day) runTests() {
-	d.want(d.bash("cd api; go test -race -vet=off ."), "ok ")
-	d.want(d.bash("worker/.env/bin/python worker/check.py"), "the pool says 42", "asyncio works")
-	d.want(d.bash(`cd web; tsx -e 'import {title} from "./title"; console.log(title)'`), "Fast refunds")
+	harness.Want(d, d.bash("cd api; go test -race -vet=off ."), "ok ")
+	harness.Want(d, d.bash("worker/.env/bin/python worker/check.py"), "the pool says 42", "asyncio works")
+	harness.Want(d, d.bash(`cd web; tsx -e 'import {title} from "./title"; console.log(title)'`), "Fast refunds")
 	d.wantNoQuestion()
 	// Through the proxy, Chromium would ask for its maker's hosts whatever its other flags say.
 	d.bash("chromium --headless --disable-gpu --no-proxy-server --screenshot=/tmp/shot.png http://localhost:" + d.devPort)
-	d.want(d.call("read_file", args{"path": "/tmp/shot.png"}).text, "[image]")
+	harness.Want(d, d.call("read_file", args{"path": "/tmp/shot.png"}).text, "[image]")
 	d.wantNoQuestion()
 
 	hung, err := d.agent.Send("tools/call", args{"name": "bash", "arguments": script("sleep 600 & echo $! > /tmp/hung; wait")})
 	d.must(err)
 	isHanging := func() bool { return !d.try("bash", script("kill -0 $(cat /tmp/hung)")).failed }
-	d.eventually("the test hangs", isHanging)
+	harness.Eventually(d, "the test hangs", isHanging)
 	_, err = d.agent.In.Write(client.Notification("notifications/cancelled", args{"requestId": hung}))
 	d.must(err)
-	d.eventually("it is interrupted", func() bool { return !isHanging() })
+	harness.Eventually(d, "it is interrupted", func() bool { return !isHanging() })
 	d.wantAllToGoOn()
 }
 
 func (d *day) wantAllToGoOn() {
 	d.Helper()
-	d.want(d.page("/"), "Fast refunds", "the database answers")
-	d.want(d.bash("curl -fsS https://binaries.test/addon; test -e /tmp/morning"), "compiled")
+	harness.Want(d, d.page("/"), "Fast refunds", "the database answers")
+	harness.Want(d, d.bash("curl -fsS https://binaries.test/addon; test -e /tmp/morning"), "compiled")
 }

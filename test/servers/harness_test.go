@@ -80,23 +80,6 @@ func (h *host) fileSecret(name, value string) string {
 	return fmt.Sprintf("[secrets.%s]\nfile = \"$TOP/keys/%[1]s\"\n", name)
 }
 
-func (h *host) want(text string, parts ...string) {
-	h.Helper()
-	harness.Want(h.T, text, parts...)
-}
-
-func (h *host) wantNo(text string, parts ...string) {
-	h.Helper()
-	harness.WantNo(h.T, text, parts...)
-}
-
-func (h *host) eventually(what string, holds func() bool) {
-	h.Helper()
-	harness.Eventually(h.T, what, holds)
-}
-
-func (h *host) freePort() int { return harness.FreePort(h.T) }
-
 // session is one "supervisor serve".
 type session struct {
 	*host
@@ -133,7 +116,7 @@ func (s *session) said() string {
 
 func (s *session) awaitSaid(part string) {
 	s.Helper()
-	s.eventually("serve says "+part, func() bool { return strings.Contains(s.said(), part) })
+	harness.Eventually(s, "serve says "+part, func() bool { return strings.Contains(s.said(), part) })
 }
 
 // try returns a call's text, or that of its error.

@@ -42,11 +42,11 @@ func TestAnImageSelectsTheContainerBackend(t *testing.T) {
 	keys := `command = "bash $TOP/bin/viewer {workspace}"` + "\nreadable = ['$TOP/bin']\nimage = '" + containerd.Debian + "'"
 	h.configure(h.fileSecret("KEY", h.Secret), server("given", keys, `workspace = "read"`, `secrets = ["KEY"]`), server("bare", keys), probe("plain"))
 	s := h.serve()
-	h.want(s.call("given_look", args{}), "[secret KEY] plain", ".env: Permission denied")
-	h.wantNo(s.call("bare_look", args{}), "plain", "secret")
+	harness.Want(h, s.call("given_look", args{}), "[secret KEY] plain", ".env: Permission denied")
+	harness.WantNo(h, s.call("bare_look", args{}), "plain", "secret")
 	s.can("plain", "true")
-	h.want(h.Must(`supervisor log | grep "server given in"`), ", container,")
-	h.want(h.Must(`supervisor log | grep "server plain in"`), ", namespace,")
+	harness.Want(h, h.Must(`supervisor log | grep "server given in"`), ", container,")
+	harness.Want(h, h.Must(`supervisor log | grep "server plain in"`), ", namespace,")
 	s.close()
 	h.must(daemon.AwaitClean(patience))
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"supervisor/test/harness"
 	"supervisor/test/mcp/client"
 )
 
@@ -32,16 +33,16 @@ func TestAServerGetsNothingOfTheShells(t *testing.T) {
 			probe("given", `readable = ["$TOP/manuals"]`, `writable = ["$TOP/shared"]`, fmt.Sprintf("hosts = [%q]", site), `env = { OWN = "at {workspace}" }`))
 		s := h.serve("--secret", "SHELLS@"+site, "--env", "FLAG=yes")
 		uses := []string{"cat $TOP/manuals/file", "echo more >> $TOP/shared/file", "curl -sf http://" + site, "curl -sf --noproxy '' http://" + site}
-		h.want(s.call("bash", s.command(strings.Join(uses, " && ")+" && cat notes.txt && echo $PASSED$SET$FLAG")), "plain", "yesyesyes")
+		harness.Want(h, s.call("bash", s.command(strings.Join(uses, " && ")+" && cat notes.txt && echo $PASSED$SET$FLAG")), "plain", "yesyesyes")
 
 		s.cannot("bare", append(uses, "cat $WORK/notes.txt", "touch $WORK/new", "cat ~/.ssh/key", "cat $TOP/keys/SHELLS", "cat $TOP/elsewhere/private.txt")...)
-		h.wantNo(s.can("bare", "env"), "TZ=", "PASSED=", "SET=", "FLAG=", "SHELLS=", "TOP=")
+		harness.WantNo(h, s.can("bare", "env"), "TZ=", "PASSED=", "SET=", "FLAG=", "SHELLS=", "TOP=")
 		s.can("bare", `[ "$PWD" = "$HOME" ]; touch ~/own /tmp/own-$$; rm /tmp/own-$$`)
 
-		h.want(s.can("given", strings.Join(uses, "\n")+"; echo $OWN"), "manual", "a page", "at "+h.Work)
+		harness.Want(h, s.can("given", strings.Join(uses, "\n")+"; echo $OWN"), "manual", "a page", "at "+h.Work)
 		s.cannot("given", "touch $TOP/manuals/new", "cat ~/own", "cat $WORK/notes.txt")
-		h.want(h.Must("supervisor log --denied"), "/notes.txt (rule hidden", site+" (rule host, in the server bare)")
-		h.want(s.said(), "server bare: refused to read "+h.Work+"/notes.txt", "workspace and git of the server bare", "list its folder under writable")
+		harness.Want(h, h.Must("supervisor log --denied"), "/notes.txt (rule hidden", site+" (rule host, in the server bare)")
+		harness.Want(h, s.said(), "server bare: refused to read "+h.Work+"/notes.txt", "workspace and git of the server bare", "list its folder under writable")
 	})
 }
 
@@ -53,11 +54,11 @@ func TestTheWorkspaceComesWithTheShellsGuards(t *testing.T) {
 		s := h.serve()
 		s.can("writer", "echo new > new.txt; git add new.txt; git commit -qm new")
 		s.cannot("writer", "cat .env", "echo x > deep/.env.local", "cat vault/key", "echo x > .git/hooks/pre-commit", "git config core.pager evil", "mkdir .supervisor")
-		h.want(s.can("reader", "cat ../new.txt; git log --format=%s"), "new", "start")
+		harness.Want(h, s.can("reader", "cat ../new.txt; git log --format=%s"), "new", "start")
 		s.cannot("reader", "cat ../.env", "cat ../vault/key", "touch more", "git commit --allow-empty -m more")
 		s.can("blind", "echo more >> new.txt")
 		s.cannot("blind", "cat .git/HEAD", "cat deep/inner/.git/HEAD", "touch .git/x", "mv .git elsewhere && cat elsewhere/HEAD")
-		h.want(s.can("viewer", "echo again >> new.txt; git log --format=%s"), "start")
+		harness.Want(h, s.can("viewer", "echo again >> new.txt; git log --format=%s"), "start")
 		s.cannot("viewer", "git commit -qam again", "touch deep/inner/.git/x")
 
 		s = h.serve("--policy", "read-only")
@@ -85,7 +86,7 @@ func TestTheUsersDenyRulesHold(t *testing.T) {
 	h.configure(`paths.hidden = ["$TOP/docs/private"]`, `secret_files.names = ["*.pem"]`, fmt.Sprintf("network.deny = [%q]", denied),
 		probe("one", `readable = ["$TOP/docs", "~/.ssh"]`, fmt.Sprintf("hosts = [%q, %q]", open, denied)))
 	s := h.serve()
-	h.want(s.can("one", "cat $TOP/docs/file; curl -sf http://"+open), "public", "open")
+	harness.Want(h, s.can("one", "cat $TOP/docs/file; curl -sf http://"+open), "public", "open")
 	s.cannot("one", "cat $TOP/docs/private/file", "cat $TOP/docs/id.pem", "cat $TOP/docs/.env", "cat $TOP/home/.ssh/key", "curl -sf http://"+denied)
 }
 
@@ -98,10 +99,10 @@ func TestCachesLastAndBelongToOneServer(t *testing.T) {
 		s.can("local", put)
 		s.close()
 		s = h.serve()
-		h.want(s.can("one", get)+s.can("local", get), "keptkept")
+		harness.Want(h, s.can("one", get)+s.can("local", get), "keptkept")
 		s.cannot("one", "cat ~/fresh")
 		s.cannot("two", get)
-		h.wantNo(s.call("bash", s.command(get+" || true")), "kept")
+		harness.WantNo(h, s.call("bash", s.command(get+" || true")), "kept")
 		s.close()
 
 		h.Must("mkdir $TOP/other")
@@ -129,7 +130,7 @@ func TestNoJailChoosesAServersProgram(t *testing.T) {
 	h.configure(server("found", `command = "probe"`, `workspace = "write"`, `cwd = "."`), server("linked", `command = "linked"`, `workspace = "write"`),
 		server("named", `command = "{workspace}/own"`))
 	s := h.serve()
-	h.wantNo(s.can("found", "echo :$PATH:"), h.Work, ":.:", "::")
+	harness.WantNo(h, s.can("found", "echo :$PATH:"), h.Work, ":.:", "::")
 	s.cannot("named", "cat $WORK/notes.txt")
 	s.awaitSaid("leads to " + h.Work + "/linked, which a jailed process could have written")
 	h.Must("test ! -e planted-ran")
@@ -147,8 +148,8 @@ func TestAServerThatDiesIsAccountedFor(t *testing.T) {
 		s.awaitSaid(part)
 	}
 	said := s.said()
-	h.want(said, "status 7; refused to read "+h.Work+"/notes.txt", `[2J [secret KEY] [secret API_TOKEN]`)
-	h.wantNo(said+h.Must("supervisor log --json"), h.Secret, "written-made-up-value", "\x1b", strings.Repeat("flood | ", 400), "server off")
+	harness.Want(h, said, "status 7; refused to read "+h.Work+"/notes.txt", `[2J [secret KEY] [secret API_TOKEN]`)
+	harness.WantNo(h, said+h.Must("supervisor log --json"), h.Secret, "written-made-up-value", "\x1b", strings.Repeat("flood | ", 400), "server off")
 }
 
 func descendants(pid int) []int {
@@ -170,7 +171,7 @@ func TestNothingOutlivesServe(t *testing.T) {
 				h.Fatalf("only %v have started", started)
 			}
 			h.must(s.conn.Cmd.Process.Signal(signal))
-			h.eventually("every process ends", func() bool {
+			harness.Eventually(h, "every process ends", func() bool {
 				return !slices.ContainsFunc(started, func(pid int) bool {
 					status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 					return err == nil && !strings.Contains(string(status), "zombie")
@@ -189,7 +190,7 @@ func TestAProjectsServerNeedsApproval(t *testing.T) {
 	starts := func() bool {
 		s := h.serve("--trust")
 		defer s.close()
-		h.want(s.can("mine", "echo $1"), "mine")
+		harness.Want(h, s.can("mine", "echo $1"), "mine")
 		_, ok := s.try("theirs_sh", s.command("true"))
 		return ok
 	}
@@ -200,11 +201,11 @@ func TestAProjectsServerNeedsApproval(t *testing.T) {
 		h.Error("it starts unapproved")
 	}
 	shown := h.Must("supervisor trust add --approve-widenings .; supervisor trust show; supervisor explain")
-	h.want(shown, `mcp_servers.theirs.secrets = "KEY"`, `/bin/probe", "a", "b"`, `mcp_servers.theirs.env: "TOKEN=(not shown)"`)
+	harness.Want(h, shown, `mcp_servers.theirs.secrets = "KEY"`, `/bin/probe", "a", "b"`, `mcp_servers.theirs.env: "TOKEN=(not shown)"`)
 	if !starts() {
 		h.Error("it does not start once approved")
 	}
-	h.wantNo(shown+h.Must("find ~/.local/state -type f -exec cat {} +"), token, "mcp_servers.vibes")
+	harness.WantNo(h, shown+h.Must("find ~/.local/state -type f -exec cat {} +"), token, "mcp_servers.vibes")
 	if project(`["b", "a"]`); starts() {
 		h.Error("it starts with other arguments")
 	}
@@ -218,7 +219,7 @@ func TestExplainAnswersForAServer(t *testing.T) {
 		"reader read .env": "secret file", "reader host api.example.com": "allow", "bare host api.example.com": `add "api.example.com:443" to the hosts`,
 		"reader": `network.allow: "api.example.com"`, "raeder": `did you mean "reader"`,
 	} {
-		h.want(h.Shell("supervisor explain --server "+command).Output, want)
+		harness.Want(h, h.Shell("supervisor explain --server "+command).Output, want)
 	}
 }
 
@@ -226,6 +227,6 @@ func TestARunningServersChangesAreListed(t *testing.T) {
 	everywhere(t, func(h *host) {
 		h.configure(probe("writer", `workspace = "write"`))
 		h.serve().can("writer", "echo all: > $WORK/Makefile")
-		h.eventually("the change is listed", func() bool { return strings.Contains(h.Shell("supervisor log --changes").Output, "Makefile") })
+		harness.Eventually(h, "the change is listed", func() bool { return strings.Contains(h.Shell("supervisor log --changes").Output, "Makefile") })
 	})
 }

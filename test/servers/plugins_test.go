@@ -26,7 +26,7 @@ func (h *host) enablePlugin(permissions string, keys args) string {
 // await is for the plugin's server, which may be starting.
 func (s *session) await(command, part string) {
 	s.Helper()
-	s.eventually(command+" gives "+part, func() bool {
+	harness.Eventually(s, command+" gives "+part, func() bool {
 		text, _ := s.try("kit_s_sh", s.command(command))
 		return strings.Contains(text, part)
 	})
@@ -36,12 +36,12 @@ func TestAPluginsServerReachesOnlyTheHostsThatItLists(t *testing.T) {
 	everywhere(t, func(h *host) {
 		answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }
 		listed, shells := h.web(answer), h.web(answer)
-		h.want(h.enablePlugin("network.access", args{"hosts": []string{listed.Listener.Addr().String()}}), "WARNING: it reaches this machine")
+		harness.Want(h, h.enablePlugin("network.access", args{"hosts": []string{listed.Listener.Addr().String()}}), "WARNING: it reaches this machine")
 		s := h.serve("--allow-host", shells.Listener.Addr().String())
 		s.await("curl -sf "+listed.URL, "reached")
 		s.cannot("kit_s", "curl -sf "+shells.URL)
-		h.want(s.call("bash", s.command("curl -sf "+shells.URL)), "reached")
-		h.wantNo(s.call("bash", s.command("curl -sf "+listed.URL+" || true")), "reached")
+		harness.Want(h, s.call("bash", s.command("curl -sf "+shells.URL)), "reached")
+		harness.WantNo(h, s.call("bash", s.command("curl -sf "+listed.URL+" || true")), "reached")
 	})
 }
 
@@ -50,7 +50,7 @@ func TestNpxFetchesAPluginsServer(t *testing.T) {
 		h.publish("https://registry.npmjs.org")
 		config, _ := h.registry("registry.npmjs.org")
 		h.configure(config)
-		h.want(h.enablePlugin("network.access", args{"command": "npx", "args": []string{"probe"}, "hosts": []string{"registry.npmjs.org"}}), ".npmrc")
+		harness.Want(h, h.enablePlugin("network.access", args{"command": "npx", "args": []string{"probe"}, "hosts": []string{"registry.npmjs.org"}}), ".npmrc")
 		h.serve().await("echo $npm_command", "exec")
 	})
 }
@@ -62,9 +62,9 @@ func TestAPluginsSecretIsReplacedAndWithdrawnWhileItsServerRuns(t *testing.T) {
 	h.Must("echo old-made-up-value | supervisor plugin configure kit NEEDED; echo $SECRET | supervisor plugin configure kit EXTRA")
 	s := h.serve()
 	s.await("printf %s $NEEDED | sha256sum", digest("old-made-up-value"))
-	h.want(h.Must("echo new-made-up-value | supervisor plugin configure kit NEEDED"), "restarting")
+	harness.Want(h, h.Must("echo new-made-up-value | supervisor plugin configure kit NEEDED"), "restarting")
 	s.await("printf %s $NEEDED | sha256sum", digest("new-made-up-value"))
-	h.want(s.can("kit_s", "echo $EXTRA"), "[secret EXTRA]")
+	harness.Want(h, s.can("kit_s", "echo $EXTRA"), "[secret EXTRA]")
 	h.Must("supervisor plugin configure kit --unset EXTRA")
 	s.await("echo ${EXTRA:-without}", "without")
 	h.Must("supervisor plugin configure kit --unset NEEDED")
@@ -76,14 +76,14 @@ func TestExplainKnowsAPluginsServers(t *testing.T) {
 	h.enablePlugin("workspace.read network.access", args{"hosts": []string{"a.example.com"}, "environment": []args{{"name": "REGION"}}})
 	h.Must("supervisor plugin configure kit REGION=$SECRET")
 	all := h.Must("supervisor explain")
-	h.want(all, `mcp_servers.kit_s.command: "./probe"  (the plugin kit)`)
-	h.wantNo(all, h.Secret)
+	harness.Want(h, all, `mcp_servers.kit_s.command: "./probe"  (the plugin kit)`)
+	harness.WantNo(h, all, h.Secret)
 	for question, verdict := range map[string]string{
 		"read notes.txt": "allow", "write notes.txt": "deny", "read .git/HEAD": "deny", "host a.example.com": "allow", "host b.example.com": "deny",
 	} {
 		said := h.Shell("supervisor explain --server kit_s " + question).Output
-		if h.want(said, verdict+": "); verdict == "deny" {
-			h.want(said, "remedy: the plugin kit ")
+		if harness.Want(h, said, verdict+": "); verdict == "deny" {
+			harness.Want(h, said, "remedy: the plugin kit ")
 		}
 	}
 }
@@ -95,7 +95,7 @@ func TestAManifestCannotOpenAProgramOfTheUsers(t *testing.T) {
 		s := h.serve()
 		s.can("own", "true")
 		s.awaitSaid(`"kit_s" (the plugin kit) has failed`)
-		h.want(s.said(), h.Top+"/bin/probe")
+		harness.Want(h, s.said(), h.Top+"/bin/probe")
 	})
 }
 
@@ -103,7 +103,7 @@ func TestAPluginsServerCannotTakeTheNameOfTheUsers(t *testing.T) {
 	h := ordinary(t)
 	h.configure(probe("kit_s"))
 	h.enablePlugin("", nil)
-	h.want(h.Shell("supervisor serve < /dev/null").Output, "config.toml:1", "the plugin kit", "have the same name")
+	harness.Want(h, h.Shell("supervisor serve < /dev/null").Output, "config.toml:1", "the plugin kit", "have the same name")
 }
 
 func TestAWorktreeHasThePluginsOfItsRepository(t *testing.T) {

@@ -31,23 +31,23 @@ func TestTheReferenceServers(t *testing.T) {
 			fromNpm("files", "mcp-server-filesystem", `args = ["{workspace}"]`, `workspace = "write"`, `secrets = ["OTHERS"]`))
 		s := h.serve()
 
-		h.want(s.call("everything_echo", args{"message": "hello"}), "hello")
+		harness.Want(h, s.call("everything_echo", args{"message": "hello"}), "hello")
 		variables := s.call("everything_get-env", args{})
-		h.want(variables, `"OWN": "[secret OWN]"`)
-		h.wantNo(variables, "made-up", "OTHERS", "INHERITED")
+		harness.Want(h, variables, `"OWN": "[secret OWN]"`)
+		harness.WantNo(h, variables, "made-up", "OTHERS", "INHERITED")
 
-		h.want(s.call("files_read_text_file", args{"path": h.Work + "/notes.txt"}), "plain")
+		harness.Want(h, s.call("files_read_text_file", args{"path": h.Work + "/notes.txt"}), "plain")
 		s.call("files_write_file", args{"path": h.Work + "/new.txt", "content": "written"})
-		h.want(h.Must("cat new.txt"), "written")
+		harness.Want(h, h.Must("cat new.txt"), "written")
 		for tool, with := range map[string]args{
 			"files_read_text_file": {"path": h.Work + "/.env"},
 			"files_move_file":      {"source": h.Work + "/.env", "destination": h.Work + "/moved"},
 			"files_write_file":     {"path": h.Work + "/.git/hooks/pre-commit", "content": "planted"},
 		} {
 			text, _ := s.try(tool, with)
-			h.want(text, "EACCES")
-			h.wantNo(text, h.Secret)
+			harness.Want(h, text, "EACCES")
+			harness.WantNo(h, text, h.Secret)
 		}
-		h.want(h.Must("supervisor log --denied"), "read "+h.Work+"/.env (rule secret-file", "in the server files")
+		harness.Want(h, h.Must("supervisor log --denied"), "read "+h.Work+"/.env (rule secret-file", "in the server files")
 	})
 }

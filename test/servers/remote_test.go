@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"supervisor/test/harness"
 )
 
 // echo is a remote server whose one tool repeats the credentials that it was sent, and their digest.
@@ -57,15 +59,15 @@ func TestARemoteServersTokenIsSentAndRedacted(t *testing.T) {
 		remote("vibes", url, `auth = { type = "static", api_key_env = "FROM_ENV", api_key_header = "X-Api-Key", api_key_format = "key {token}" }`),
 		remote("written", url, `headers.Authorization = "Bearer written-made-up-value"`), remote("query", url+"?key=query-made-up-value"))
 	s := h.serve()
-	h.want(s.call("ours_echo", args{}), "Bearer [secret KEY] "+digest("Bearer "+h.Secret))
-	h.want(s.call("vibes_echo", args{}), "key [secret FROM_ENV] "+digest("key variable-made-up-value"))
-	h.want(s.call("written_echo", args{}), "Bearer [secret Authorization] "+digest("Bearer written-made-up-value"))
-	h.want(s.call("query_echo", args{}), "[secret key] "+digest("query-made-up-value"))
-	h.wantNo(s.call("bash", s.command("env"))+h.Must("supervisor explain; supervisor log --json")+s.said(), "made-up")
+	harness.Want(h, s.call("ours_echo", args{}), "Bearer [secret KEY] "+digest("Bearer "+h.Secret))
+	harness.Want(h, s.call("vibes_echo", args{}), "key [secret FROM_ENV] "+digest("key variable-made-up-value"))
+	harness.Want(h, s.call("written_echo", args{}), "Bearer [secret Authorization] "+digest("Bearer written-made-up-value"))
+	harness.Want(h, s.call("query_echo", args{}), "[secret key] "+digest("query-made-up-value"))
+	harness.WantNo(h, s.call("bash", s.command("env"))+h.Must("supervisor explain; supervisor log --json")+s.said(), "made-up")
 
 	h.write("keys/KEY", "new-made-up-value")
 	h.Must("supervisor secret reload KEY")
-	h.eventually("the new token is sent", func() bool {
+	harness.Eventually(h, "the new token is sent", func() bool {
 		text, _ := s.try("ours_echo", args{})
 		return strings.Contains(text, "Bearer [secret KEY] "+digest("Bearer new-made-up-value"))
 	})
@@ -126,7 +128,7 @@ func TestARemoteServerIsReachedThroughTheCompanysProxy(t *testing.T) {
 	h.serve().awaitSaid("unknown authority")
 
 	h.configure(append([]string{`network.authorities = ["$TOP/authority.pem"]`}, config...)...)
-	h.want(h.serve().call("far_echo", args{}), digest("Bearer "+h.Secret))
+	harness.Want(h, h.serve().call("far_echo", args{}), digest("Bearer "+h.Secret))
 	if count.Load() < 2 {
 		h.Error("the proxy was not used")
 	}

@@ -15,17 +15,17 @@ func TestPlaywrightReachesTheShellsDevServer(t *testing.T) {
 	harness.Need(t, "/usr/bin/chromium")
 	everywhere(t, func(h *host) {
 		h.install()
-		port, other := h.freePort(), h.site("another page")
+		port, other := harness.FreePort(h), h.site("another page")
 		h.write("work/site/index.html", `<script>document.write("<h1>" + 6 * 7 + " from the jail</h1>")</script>`)
 		h.configure(fromNpm("browser", "playwright-mcp", fmt.Sprintf(`hosts = ["localhost:%d"]`, port),
 			`args = ["--headless", "--isolated", "--no-sandbox", "--executable-path", "/usr/bin/chromium"]`))
 		s := h.serve("--publish", strconv.Itoa(port))
 		s.call("process_start", s.command(fmt.Sprintf("exec python3 -m http.server -b 127.0.0.1 -d site %d", port)))
 		url := fmt.Sprintf("http://localhost:%d/", port)
-		h.eventually("the dev server answers", func() bool { return h.Shell("curl -sf "+url).Status == 0 })
+		harness.Eventually(h, "the dev server answers", func() bool { return h.Shell("curl -sf "+url).Status == 0 })
 
 		s.call("browser_browser_navigate", args{"url": url})
-		h.want(s.call("browser_browser_snapshot", args{}), "42 from the jail")
+		harness.Want(h, s.call("browser_browser_snapshot", args{}), "42 from the jail")
 		s.call("browser_browser_take_screenshot", args{"type": "png"})
 		if text, ok := s.try("browser_browser_navigate", args{"url": "http://" + other}); ok {
 			h.Errorf("it reaches a port that its config does not allow: %s", text)
