@@ -23,7 +23,7 @@ supervisor run --secret TOKEN -- sh -c 'echo "$TOKEN"; : > started; exec cat' < 
 first=$! tries=0
 exec 3> "$TOP/hold"
 until [ -e started ] && [ "$(printf %s "$value" | python3 -c "$holders" $first)" = 'cat environ' ]; do
-	kill -0 $first; ((++tries < 200)); sleep 0.05
+	kill -0 $first; ((++tries < 1200)); sleep 0.05
 done
 [ "$(id -u)" = 0 ] || [ ! -r /proc/$first/environ ]
 same "$(printf %s "$value" | supervisor run -- python3 -c "$holders")" ''

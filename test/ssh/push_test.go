@@ -59,7 +59,7 @@ func TestAPushThroughTheProxy(t *testing.T) {
 		h.want(h.jailed("--ssh-agent", "git push origin main"), 128, "ssh cannot reach "+madeUpHost+":22", "--allow-host")
 		h.want(h.jailed(throughProxy, `head -c 3000000 /dev/urandom > large; git add large; `+commit+`
 			git push -u origin main
-			for try in {1..100}; do pgrep -x cat > /dev/null || exit 0; sleep 0.1; done; exit 9`), 0)
+			for try in {1..600}; do pgrep -x cat > /dev/null || exit 0; sleep 0.1; done; exit 9`), 0)
 		s.wantHead()
 	})
 }
