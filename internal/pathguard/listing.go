@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
 )
 
 const (
@@ -26,6 +28,7 @@ const (
 // A listing is the state in which a top was when its secret files were last looked for.
 type listing struct {
 	top     string
+	handle  int // on the top, to spare each verdict a walk; -1 to go by its path
 	began   time.Time
 	stamp   stamp
 	links   []linkEnd // of the secret files that may be links
@@ -40,9 +43,9 @@ type stamp struct {
 	changed unix.Timespec
 }
 
-func stampOf(folder string) stamp {
+func (l listing) stampNow() stamp {
 	var st unix.Stat_t
-	if unix.Stat(folder, &st) != nil {
+	if (l.handle < 0 || unix.Fstat(l.handle, &st) != nil || st.Nlink == 0) && unix.Stat(l.top, &st) != nil {
 		return stamp{}
 	}
 	return stamp{idOf(&st), st.Ctim}
@@ -71,15 +74,26 @@ func endOf(link string) fileID {
 	return idOf(&st)
 }
 
+// unlisted is the listing before the first. Only a root's own folder gets a handle: another
+// can be mounted over or unmounted by a grant.
+func unlisted(top string, rules *Rules) listing {
+	if at, _ := rules.locate(top); at.area.Zone == Root && !at.area.Lent {
+		if handle, err := sys.Pin(unix.AT_FDCWD, top); err == nil {
+			return listing{top: top, handle: handle}
+		}
+	}
+	return listing{top: top, handle: -1}
+}
+
 // next starts the listing that follows l.
-func (l listing) next(top string) listing {
-	next := listing{top: top, began: time.Now(), stamp: stampOf(top), news: l.news}
+func (l listing) next() listing {
+	next := listing{top: l.top, handle: l.handle, began: time.Now(), stamp: l.stampNow(), news: l.news}
 	if next.news != nil && next.stamp.folder != l.stamp.folder {
 		unix.Close(next.news.fd)
 		next.news = nil
 	}
 	if next.news == nil && l.entries > crowded {
-		next.news = watchNames(top)
+		next.news = watchNames(l.top)
 	}
 	return next
 }
@@ -90,7 +104,7 @@ func (l listing) hasLooseEnds() bool {
 
 // mayBeStale costs one stat, and one more for each link.
 func (l listing) mayBeStale() bool {
-	return l.hasLooseEnds() || !l.stamp.isFinal(l.began) || stampOf(l.top) != l.stamp
+	return l.hasLooseEnds() || !l.stamp.isFinal(l.began) || l.stampNow() != l.stamp
 }
 
 // isStale uses up the news, so its caller must hold the lock until it has listed again.
@@ -98,7 +112,7 @@ func (l listing) isStale(isSecret func(name string) bool) bool {
 	if l.news == nil || l.hasLooseEnds() || time.Since(l.began) > time.Duration(l.entries)*patiencePerEntry {
 		return l.mayBeStale()
 	}
-	return stampOf(l.top).folder != l.stamp.folder || l.news.mayHold(isSecret)
+	return l.stampNow().folder != l.stamp.folder || l.news.mayHold(isSecret)
 }
 
 // newNames is an inotify queue of the names that have appeared in a folder.

@@ -31,14 +31,14 @@ func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, e
 		}
 	}
 	if errors.Is(err, unix.ELOOP) && base.fd < 0 && flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY) == 0 {
-		return g.openSystemFile(name.Untrusted, flags)
+		return g.openThroughLinks(name.Untrusted, flags)
 	}
 	return fd, !errors.Is(err, unix.ELOOP), err
 }
 
-// openSystemFile is the short way for libraries, which are reached through links.
+// openThroughLinks is the short way for libraries and caches, which are reached through links.
 // The kernel follows those, and the object is judged by where it turns out to be.
-func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, err error) {
+func (g *Guard) openThroughLinks(untrusted string, flags int) (fd int, done bool, err error) {
 	name := fold(path.Base(untrusted))
 	if pattern, _ := g.Rules().tokenFile(name); pattern != nil || g.Rules().secretName(name) != nil {
 		return -1, false, nil
@@ -52,7 +52,7 @@ func (g *Guard) openSystemFile(untrusted string, flags int) (fd int, done bool, 
 		return -1, false, nil
 	}
 	defer p.close()
-	if v := g.judge(Read, &p); v.Effect != Allow || v.Zone() != System {
+	if v := g.judge(Read, &p); v.Effect != Allow || (v.Zone() != System && v.Zone() != Cache) {
 		return -1, false, nil
 	}
 	fd, err = g.reopen(p.object, flags)

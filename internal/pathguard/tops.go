@@ -71,14 +71,17 @@ func (g *Guard) scanTops() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	rules := g.rules.Load()
-	listings := make([]listing, len(rules.spec.Tops))
+	var listings []listing
 	if known := t.listings.Load(); known != nil {
-		copy(listings, *known) // tops are only ever appended
+		listings = slices.Clone(*known)
+	}
+	for _, top := range rules.spec.Tops[len(listings):] { // tops are only ever appended
+		listings = append(listings, unlisted(top, rules))
 	}
 	isSecret := func(name string) bool { return rules.secretName(fold(name)) != nil }
 	for i, last := range listings {
-		if last.top == "" || last.isStale(isSecret) {
-			listings[i] = g.scanTop(last.next(rules.spec.Tops[i]), rules)
+		if last.isStale(isSecret) {
+			listings[i] = g.scanTop(last.next(), rules)
 		}
 	}
 	t.listings.Store(&listings)

@@ -72,26 +72,45 @@ func Serve(fd, installer int, variant filter.Variant, overseer Overseer, fatal f
 		keep: int32(min(runtime.NumCPU(), maxIdleWorkers)), workers: map[*worker]struct{}{},
 	}
 	b.listener.wakeInPlace()
-	for range min(b.keep, firstWorkers) {
-		b.addWorker()
+	for _, home := range homes(int(min(b.keep, firstWorkers))) {
+		b.addWorker(home)
 	}
 	return nil
+}
+
+// homes gives each of the first workers a processor of its own, if that leaves none without.
+// Otherwise both can be queued behind one caller while another waits on an idle processor.
+func homes(workers int) []*unix.CPUSet {
+	homes := make([]*unix.CPUSet, workers)
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() != workers {
+		return homes
+	}
+	for processor, found := 0, 0; found < workers; processor++ {
+		if allowed.IsSet(processor) {
+			homes[found] = new(unix.CPUSet)
+			homes[found].Set(processor)
+			found++
+		}
+	}
+	return homes
 }
 
 // A worker is a thread that handles one call at a time.
 type worker struct {
 	*Broker
+	home   *unix.CPUSet // nil for a worker that runs anywhere, and retires when others are idle
 	thread int
 	buffer [unix.PathMax]byte
 	watch  watched
 }
 
-func (b *Broker) addWorker() {
+func (b *Broker) addWorker(home *unix.CPUSet) {
 	b.idle.Add(1)
 	go func() {
 		// The thread ends with this goroutine, and its umask with it.
 		runtime.LockOSThread()
-		w := &worker{Broker: b, thread: unix.Gettid()}
+		w := &worker{Broker: b, home: home, thread: unix.Gettid()}
 		b.mu.Lock()
 		b.workers[w] = struct{}{}
 		b.mu.Unlock()
@@ -110,8 +129,11 @@ func (w *worker) run() error {
 	// Go preempts with this signal. It would abort an injection half-way.
 	sys.BlockSignal(unix.SIGURG)
 	// A batch thread does not displace the caller that it has just answered. Where
-	// the policy cannot be set, the broker is only slower.
+	// the policy or the home cannot be set, the broker is only slower.
 	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0)
+	if w.home != nil {
+		_ = unix.SchedSetaffinity(0, w.home)
+	}
 
 	c := &call{worker: w, caller: &pathguard.Caller{SharesFS: sharesFS}}
 	defer c.caller.Close()
@@ -125,7 +147,7 @@ func (w *worker) run() error {
 		}
 		w.idle.Add(-1)
 		c.answer(c.handle(n))
-		if w.idle.Add(1) > w.keep {
+		if w.idle.Add(1) > w.keep && w.home == nil {
 			w.idle.Add(-1)
 			return nil
 		}

@@ -102,7 +102,7 @@ func (b *Broker) inspect() (active, blocked int) {
 		}
 	}
 	for free := len(b.workers) - stuck; free < int(b.keep) && free+stuck < maxWorkers && b.idle.Load() < b.keep; free++ {
-		b.addWorker()
+		b.addWorker(nil)
 	}
 	return active, blocked
 }
