@@ -53,5 +53,5 @@ func leadsTo(name string, p *place) bool {
 	}
 	defer unix.Close(folder)
 	var found, judged unix.Stat_t
-	return entry == p.entry() && unix.Fstat(folder, &found) == nil && unix.Fstat(p.dir, &judged) == nil && found.Dev == judged.Dev && found.Ino == judged.Ino
+	return entry == p.entry() && unix.Fstat(folder, &found) == nil && unix.Fstat(p.dir, &judged) == nil && idOf(&found) == idOf(&judged)
 }

@@ -143,7 +143,7 @@ func (g *Guard) openTerminal(c *Caller, flags int) (int, error) {
 		return -1, err
 	}
 	defer p.close()
-	if unix.Fstat(p.object, &p.stat) != nil || (g.made != nil && !g.terminals.holds(&p.stat)) {
+	if unix.Fstat(p.object, &p.stat) != nil || (g.spec.SharesHost() && !g.terminals.holds(&p.stat)) {
 		return -1, unix.ENXIO
 	}
 	return g.reopen(p.object, flags)

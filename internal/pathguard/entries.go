@@ -35,7 +35,7 @@ func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Ver
 func (g *Guard) isMissingPrivateParent(err error) bool {
 	refusal, ok := errors.AsType[*Refusal](err)
 	return ok && refusal.Absent &&
-		(g.Rules().Judge(Create, refusal.Path, Dir).Zone() == Private || g.made != nil && sys.Within(refusal.Path, g.spec.Home))
+		(g.Rules().Judge(Create, refusal.Path, Dir).Zone() == Private || g.spec.SharesHost() && sys.Within(refusal.Path, g.spec.Home))
 }
 
 // Mkdir makes a folder.

@@ -60,11 +60,14 @@ func (g *Guard) openFiltered(c *Caller, p *place, v Verdict, how How) (int, erro
 	case how.op() == Write:
 		return g.openDraft(c, p, v, how, shown)
 	}
-	content, tracked := g.trackedContent(c, p) // or git would take the missing token for a change
-	if !tracked {
-		content = slices.Concat(shown, padding(stored, shown))
+	// Git would take the missing token for a change. It reads its own config several times in each
+	// command and never tracks that, so the index, which can be huge, is not searched for it.
+	if v.at.git.part != gitConfig && v.Zone() != System {
+		if content, tracked := g.trackedContent(c, p); tracked {
+			return g.sealedCopy(content, p.stat.Mode, how.Flags)
+		}
 	}
-	return g.sealedCopy(content, p.stat.Mode, how.Flags)
+	return g.sealedCopy(slices.Concat(shown, padding(stored, shown)), p.stat.Mode, how.Flags)
 }
 
 // padding is the blank line that brings a view to its file's size. libgit2, for

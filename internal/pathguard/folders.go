@@ -120,7 +120,7 @@ func (g *Guard) MayEnter(c *Caller, name Name) error {
 	p, err := g.findExisting(c, Read, name, true)
 	if err == nil {
 		defer p.close()
-		if v := g.Rules().Judge(Read, p.path, Dir); v.Rule == RuleOutside && !v.isLent && (g.made != nil || v.at.areas != nil || v.at.area != v.at.own) {
+		if v := g.Rules().Judge(Read, p.path, Dir); v.Rule == RuleOutside && !v.isLent && (g.spec.SharesHost() || v.at.areas != nil || v.at.area != v.at.own) {
 			err = g.Rules().Absent(Read, p.path)
 		}
 	}

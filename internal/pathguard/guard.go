@@ -71,6 +71,7 @@ func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 	}
 	g.setRules(spec)
 	g.tracked.init()
+	g.standIns.init()
 	for _, handle := range []struct {
 		fd   *int
 		path string
@@ -141,7 +142,7 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 	if rules := g.Rules(); rules != v.rules {
 		v = rules.Judge(op, p.path, p.kind())
 	}
-	if g.made != nil {
+	if g.spec.SharesHost() {
 		v = g.judgeOnHost(v, op, p)
 	}
 	switch zone := v.Zone(); {

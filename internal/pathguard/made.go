@@ -119,7 +119,7 @@ func (m *made) claim(entry string, id traces.Identity) {
 
 // isSharedEntry reports whether a real path names an entry of a shared area itself.
 func (g *Guard) isSharedEntry(absolute string) bool {
-	if g.made == nil {
+	if !g.spec.SharesHost() {
 		return false
 	}
 	at, _ := g.Rules().locate(absolute)
@@ -169,7 +169,7 @@ func (g *Guard) makeFile(c *Caller, p *place, flags int, mode uint32) (fd int, e
 
 // claimUnnamed lets the jail reopen and link a file that it made with O_TMPFILE.
 func (g *Guard) claimUnnamed(fd int) {
-	if g.made == nil {
+	if !g.spec.SharesHost() {
 		return
 	}
 	name, _ := g.PathOf(fd) // no path is no entry

@@ -44,7 +44,7 @@ func (h How) IsExclusive() bool { return h.Flags&creationFlags == creationFlags 
 // Open opens a file for the caller. It can block, as open does on a FIFO.
 func (g *Guard) Open(c *Caller, name Name, how How) (int, error) {
 	fd, err := g.open(c, name, how)
-	if refusal, refused := errors.AsType[*Refusal](err); refused && g.made != nil && !how.Changes() && !refusal.Lent && refusal.Rule != RuleDenylist {
+	if refusal, refused := errors.AsType[*Refusal](err); refused && g.spec.SharesHost() && !how.Changes() && !refusal.Lent && refusal.Rule != RuleDenylist {
 		if copied, ok := g.copyOf(name); ok {
 			return g.open(c, copied, how)
 		}
@@ -128,7 +128,7 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	}
 	if g.isForeignProcEntry(p.path) {
 		return -1, unix.ENOENT // ps looks at every one
-	} else if g.made != nil && g.isOwnProcEntry(p.path) && !isPublicProcEntry(p.path) {
+	} else if g.spec.SharesHost() && g.isOwnProcEntry(p.path) && !isPublicProcEntry(p.path) {
 		return -1, unix.EACCES
 	}
 	if name := path.Base(p.path); (name == "mem" || name == "environ") && !g.mayInspect(c, p.path) {

@@ -77,7 +77,7 @@ func (g *Guard) absent(op Op, path string) error {
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == RuleOutside {
 		if at, _ := g.Rules().locate(path); at.area.Zone == Private && len(path) > len(at.area.Path) {
 			first, _, _ := strings.Cut(path[len(at.area.Path)+1:], "/")
-			if op == Delete || at.area.Shared || sys.Within(path, g.spec.Folder) && g.made != nil || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil && !g.Rules().lendsBeside(path) {
+			if op == Delete || at.area.Shared || sys.Within(path, g.spec.Folder) && g.spec.SharesHost() || unix.Access(at.area.Path+"/"+first, unix.F_OK) == nil && !g.Rules().lendsBeside(path) {
 				return unix.ENOENT
 			}
 		}

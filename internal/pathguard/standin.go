@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,16 +26,39 @@ const (
 
 // standIns remembers what the jail has been shown, so that it cannot take a real file's place.
 type standIns struct {
-	// files maps the path and the fileID of a real file to the path that it was read by.
-	files sync.Map
+	mu sync.Mutex
+	// These give the path that a real file was read by.
+	byPath  map[string]string
+	byInode map[fileID]string
 	// objects holds the names, as "xx/rest", that git would store a tracked file's stand-in under.
-	objects sync.Map
+	objects map[string]bool
+}
+
+func (s *standIns) init() {
+	s.byPath, s.byInode, s.objects = map[string]string{}, map[fileID]string{}, map[string]bool{}
+}
+
+func (s *standIns) noteFile(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	readAs := p.readAs()
+	s.byPath[p.path], s.byPath[readAs], s.byInode[idOf(&p.stat)] = readAs, readAs, readAs
+}
+
+// shownAs returns the path by which the jail has read a stand-in for the file at p, or else p's own.
+func (s *standIns) shownAs(p *place) (readAs string, shown bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	readAs = cmp.Or(s.byPath[p.path], s.byInode[idOf(&p.stat)])
+	return cmp.Or(readAs, p.path), readAs != ""
 }
 
 func (s *standIns) noteObject(content string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, size := range [...]int{sha1.Size, sha256.Size} {
 		id := hex.EncodeToString(gitfile.BlobID([]byte(content), size))
-		s.objects.Store(id[:2]+"/"+id[2:], true)
+		s.objects[id[:2]+"/"+id[2:]] = true
 	}
 }
 
@@ -64,9 +88,7 @@ func (g *Guard) openStandIn(p *place, v Verdict, flags int) (int, error) {
 	if err != nil {
 		return -1, g.unusable(p, v, Read, err)
 	}
-	for _, key := range [...]any{p.path, p.readAs(), idOf(&p.stat)} {
-		g.standIns.files.Store(key, p.readAs())
-	}
+	g.standIns.noteFile(p)
 	// Git itself gets no stand-in, but a library that does git's work cannot be told from a dev server.
 	if len(g.indexedBlobs(p.path)) > 0 {
 		g.standIns.noteObject(content)
@@ -130,7 +152,7 @@ func (g *Guard) templatesBeside(file string) (contents []string) {
 // isGit reports whether the caller may be any git or one of its helpers. It would stage what it read.
 func (g *Guard) isGit(c *Caller) bool {
 	program, err := g.programOf(c)
-	name := strings.TrimSuffix(path.Base(program), " (deleted)")
+	name := strings.TrimSuffix(path.Base(program), deletedSuffix)
 	return err != nil || name == "git" || strings.HasPrefix(name, "git-")
 }
 
@@ -143,18 +165,9 @@ func (g *Guard) isStandInObject(file string) bool {
 	if len(name) != 2*sha1.Size-2 && len(name) != 2*sha256.Size-2 {
 		return false
 	}
-	_, known := g.standIns.objects.Load(path.Base(path.Dir(file)) + "/" + name)
-	return known
-}
-
-// shownAs returns the path by which the jail has read a stand-in for the file at p, or else p's own.
-func (g *Guard) shownAs(p *place) (readAs string, shown bool) {
-	for _, key := range [...]any{p.path, idOf(&p.stat)} {
-		if found, ok := g.standIns.files.Load(key); ok {
-			return found.(string), true
-		}
-	}
-	return p.path, false
+	g.standIns.mu.Lock()
+	defer g.standIns.mu.Unlock()
+	return g.standIns.objects[path.Base(path.Dir(file))+"/"+name]
 }
 
 // keepReal adds to the verdict for a command that would overwrite or remove the file at p. The guard does not see
@@ -164,7 +177,7 @@ func (g *Guard) keepReal(c *Caller, v Verdict, p *place) Verdict {
 	if len(g.spec.StandIn.Names) == 0 || !p.exists() || p.kind() == Dir || (v.Effect == Deny && v.Rule != RuleSecret) {
 		return v
 	}
-	readAs, shown := g.shownAs(p)
+	readAs, shown := g.standIns.shownAs(p)
 	if pattern := v.rules.standInName(readAs); pattern != nil && (shown || v.Effect == Deny) && !g.isHostGit(c) {
 		return v.with(Deny, RuleStandIn, pattern.Origin)
 	}
@@ -176,7 +189,7 @@ func (g *Guard) checkNotStandIn(p *place, content [][]byte) error {
 	if len(g.spec.StandIn.Names) == 0 || !p.exists() || p.kind() != File {
 		return nil
 	}
-	readAs, _ := g.shownAs(p)
+	readAs, _ := g.standIns.shownAs(p)
 	pattern := g.Rules().standInName(readAs)
 	if pattern == nil || g.rules.Load().Judge(Read, readAs, File).Rule != RuleSecret {
 		return nil

@@ -128,7 +128,7 @@ const stagingPrefix = ".supervisor-tmp-"
 // allowance that it overrides. So another deny rule never grants anything.
 func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	at, name := r.locate(path)
-	isStandIn := op == Read && kind == Dir && at.areas != nil && at.areas.value.leadsOn && !at.area.Lent
+	isOnTheWay := op == Read && kind == Dir && at.areas != nil && at.areas.value.leadsOn && !at.area.Lent
 	at.area = r.areaFor(&at, op, path, kind)
 	v := Verdict{rules: r, at: at}
 	zone, origin := at.area.Zone, at.area.Origin
@@ -142,8 +142,8 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 		return v.with(Deny, RuleUnasked, "")
 	case zone == Private:
 		return v.with(Allow, RulePrivate, origin)
-	case zone == Outside && isStandIn:
-		return v.with(Allow, RuleReadOnly, origin) // an empty stand-in on the way to an area
+	case zone == Outside && isOnTheWay:
+		return v.with(Allow, RuleReadOnly, origin) // an empty folder on the way to an area
 	case at.hidden != nil:
 		return v.with(Deny, RuleHidden, at.hidden.Origin)
 	case zone == Outside && sys.Within(path, Withdrawn):

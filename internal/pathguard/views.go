@@ -78,8 +78,8 @@ func (g *Guard) Lend(loan Loan) {
 	defer g.renaming.Unlock()
 	g.extend(func(spec *Spec) {
 		for _, area := range loan.Areas {
-			if g.made == nil {
-				spec.Areas = with(spec.Areas, g.standInsFor(area.Path)...)
+			if !g.spec.SharesHost() {
+				spec.Areas = with(spec.Areas, g.closedAbove(area.Path)...)
 			}
 			spec.Areas = with(spec.Areas, area)
 			g.linkIntoHome(area.Path)
@@ -88,10 +88,10 @@ func (g *Guard) Lend(loan Loan) {
 	})
 }
 
-// standInsFor closes the first folder that a mount at lent will add to a private folder:
+// closedAbove closes the first folder that a mount at lent will add to a private folder:
 // what is written beside the mount would vanish with the jail. Folders in which
 // programs are expected to keep their state, such as ~/.config, stay open.
-func (g *Guard) standInsFor(lent string) []Area {
+func (g *Guard) closedAbove(lent string) []Area {
 	var closed []Area
 	for above := path.Dir(lent); above != "/" && unix.Access(above, unix.F_OK) != nil; above = path.Dir(above) {
 		isExpected := slices.ContainsFunc(g.spec.Anchors, func(a Anchor) bool { return a.Mark == Expected && sys.Within(a.Path, above) })
