@@ -44,7 +44,7 @@ func actAs(name string, args []string) int {
 	if name == source.HelperName && len(args) > 0 {
 		return readKeyring(args)
 	}
-	cli.KeyringHelper = func() string { return "/proc/self/exe" }
+	cli.KeyringHelper = func() string { return cli.OwnProgram }
 	if name == mcpproc.WardenName {
 		return mcpproc.Warden()
 	}

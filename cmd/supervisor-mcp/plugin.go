@@ -1,14 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"supervisor/internal/cli"
 	"supervisor/internal/plugin/manage"
@@ -122,32 +119,13 @@ func (c *pluginCall) command(words ...string) string {
 
 // answer prints a value for --json, and otherwise lines.
 func answer[T any](c *pluginCall, value T, lines ...string) error {
-	var out strings.Builder
 	if c.asJSON {
-		data, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		lines = []string{printableJSON(string(data))}
+		return cli.PrintJSON(value)
 	}
+	var out strings.Builder
 	for _, line := range lines {
 		out.WriteString(text.Safe(line) + "\n")
 	}
 	_, err := os.Stdout.WriteString(out.String())
 	return err
-}
-
-// printableJSON escapes what JSON allows in a string and a terminal may obey, such as U+009B.
-func printableJSON(compact string) string {
-	var out strings.Builder
-	for _, r := range compact {
-		if strconv.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
 }

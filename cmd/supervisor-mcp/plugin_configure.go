@@ -93,7 +93,7 @@ func (e *editor) plan(sets, binds, unsets []string) error {
 	for _, name := range unsets {
 		errs = append(errs, e.add(name, nil, false))
 	}
-	if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err != nil && asked > 1 {
+	if !cli.IsTerminal(unix.Stdin) && asked > 1 {
 		errs = append(errs, errors.New("standard input holds one value; configure one name at a time"))
 	}
 	return cmp.Or(errs...)

@@ -12,7 +12,6 @@ import (
 	"supervisor/internal/cli"
 	"supervisor/internal/plugin/manage"
 	"supervisor/internal/text"
-	"supervisor/internal/trust"
 )
 
 func reviewPlugin(c *pluginCall, args []string) error {
@@ -51,31 +50,27 @@ func enablePlugin(c *pluginCall, args []string) error {
 		return fmt.Errorf("cannot enable %s: %w", id, err)
 	}
 	e, err := m.Entry(id)
+	if err != nil {
+		return err
+	}
 	lines := []string{fmt.Sprintf("Enabled %s %s, from the next start of serve in %s", id, e.Version, m.Store.Project)}
 	for _, name := range e.Missing {
 		lines = append(lines, "It needs a value: "+c.command("configure", id, name))
-	}
-	if err != nil {
-		return err
 	}
 	return answer(c, e, lines...)
 }
 
 func (c *pluginCall) askToEnable(m manage.Manager, id string, approves bool) (string, bool, error) {
-	if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err != nil {
+	if !cli.IsTerminal(unix.Stdin) {
 		return "", false, fmt.Errorf(`enable needs --token, or a terminal to ask at; run "%s" first`, c.command("review", text.ShellWord(id)))
 	}
 	report, err := m.Review(id)
 	if err != nil {
 		return "", false, err
 	}
-	isYes := func(lines []string, prompt string) bool {
-		said := trust.AtTerminal(lines, prompt)
-		return said == "y" || said == "yes"
-	}
-	agrees := isYes(report.Lines(), "Enable it? [y/N] ")
+	agrees := cli.Confirm(report.Lines(), "Enable it? [y/N] ")
 	if agrees && report.Signer != "" && !report.PublisherApproved && !approves {
-		approves = isYes([]string{"It is signed by the key " + report.Signer}, "Approve that publisher for this project? [y/N] ")
+		approves = cli.Confirm([]string{"It is signed by the key " + report.Signer}, "Approve that publisher for this project? [y/N] ")
 		agrees = approves
 	}
 	if !agrees {

@@ -162,7 +162,7 @@ func openKeyring() (*service.Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := unix.IoctlGetTermios(unix.Stderr, unix.TCGETS); err != nil {
+	if !cli.IsTerminal(unix.Stderr) {
 		return service.Open(bus, nil)
 	}
 	return service.Open(bus, announcePrompt)

@@ -14,8 +14,6 @@ import (
 	"supervisor/internal/permit"
 	"supervisor/internal/policy"
 	"supervisor/internal/setup"
-	"supervisor/internal/text"
-	"supervisor/internal/trust"
 )
 
 type setupCommand struct {
@@ -73,15 +71,15 @@ func setUpAgent(args []string) error {
 	if err != nil {
 		return err
 	}
-	show(change.Lines()...)
+	cli.PrintLines(change.Lines()...)
 	if !c.undo {
 		c.explain(change)
 	}
 	switch {
 	case change.IsEmpty() && c.undo:
-		show("There is no setup of " + c.recipe.Title + " to undo.")
+		cli.PrintLines("There is no setup of " + c.recipe.Title + " to undo.")
 	case change.IsEmpty():
-		show(c.recipe.Title + " is set up already.")
+		cli.PrintLines(c.recipe.Title + " is set up already.")
 	case !c.print:
 		return c.apply(change)
 	}
@@ -90,10 +88,10 @@ func setUpAgent(args []string) error {
 
 func (c *setupCommand) apply(change *setup.Change) (err error) {
 	if !c.yes {
-		if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err != nil {
+		if !cli.IsTerminal(unix.Stdin) {
 			return errors.New("nothing was changed, since there is no terminal to ask at; add --yes")
 		}
-		if answer := trust.AtTerminal([]string{"change these files?"}, "[y/N] "); answer != "y" && answer != "yes" {
+		if !cli.Confirm([]string{"change these files?"}, "[y/N] ") {
 			return errors.New("nothing was changed")
 		}
 		// A running agent writes to its settings, and the question may have waited.
@@ -108,9 +106,9 @@ func (c *setupCommand) apply(change *setup.Change) (err error) {
 		return err
 	}
 	if c.undo {
-		show("Undone. Restart " + c.recipe.Title + ".")
+		cli.PrintLines("Undone. Restart " + c.recipe.Title + ".")
 	} else {
-		show(fmt.Sprintf("Done. Restart %s. To go back: supervisor setup %s --undo", c.recipe.Title, c.recipe.Name))
+		cli.PrintLines(fmt.Sprintf("Done. Restart %s. To go back: supervisor setup %s --undo", c.recipe.Title, c.recipe.Name))
 	}
 	return nil
 }
@@ -118,20 +116,20 @@ func (c *setupCommand) apply(change *setup.Change) (err error) {
 // explain says what the setup does not cover.
 func (c *setupCommand) explain(change *setup.Change) {
 	r := c.recipe
-	show("", "The model's commands and file tools run in the jail. These stay outside, with all your rights:",
+	cli.PrintLines("", "The model's commands and file tools run in the jail. These stay outside, with all your rights:",
 		"  - "+r.Title+" itself, with its key, and commands that you type into it")
 	for _, what := range r.Outside {
-		show("  - " + what)
+		cli.PrintLines("  - " + what)
 	}
-	show("To jail those too, use this instead: supervisor run --policy " + r.Name + " -- " + r.Name)
+	cli.PrintLines("To jail those too, use this instead: supervisor run --policy " + r.Name + " -- " + r.Name)
 	if c.flags == nil && strings.Contains(strings.Join(change.Lines(), "\n"), setup.DefaultFlags[0]) {
-		show("", "Inside the walls, commands run without a question, and can change or delete the workspace's files.",
+		cli.PrintLines("", "Inside the walls, commands run without a question, and can change or delete the workspace's files.",
 			"To be asked first: supervisor setup "+r.Name+" -- --agent accept-edits")
 	}
 	if r.Note != "" {
-		show("", r.Note)
+		cli.PrintLines("", r.Note)
 	}
-	show("")
+	cli.PrintLines("")
 	if folder, err := os.Getwd(); err == nil {
 		for _, conflict := range r.Conflicts(plan.NewHost(), folder) {
 			cli.Say(conflict.String())
@@ -152,11 +150,5 @@ func warnOfNoShell() {
 		cli.Say("the server will not start until this is mended: " + err.Error())
 	} else if !rules.Offers(plan.Shell) {
 		cli.Say(`enabled_tools or disabled_tools, in Vibe's config or in yours, leaves the agent no shell at all; see "supervisor explain command ls"`)
-	}
-}
-
-func show(lines ...string) {
-	for _, line := range lines {
-		fmt.Println(text.Safe(line))
 	}
 }

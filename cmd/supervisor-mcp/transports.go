@@ -37,7 +37,7 @@ func serveBoth(ctx context.Context, server *mcpserve.Server, s *session.Session,
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	// Reading a terminal would stop a server that runs in the background.
-	if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err != nil {
+	if !cli.IsTerminal(unix.Stdin) {
 		go func() {
 			if serveStdio(ctx, server) {
 				stop()

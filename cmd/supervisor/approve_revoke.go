@@ -32,7 +32,7 @@ func revokeGrant(desks approval.Desks, id string) error {
 
 // eachSavedGrant reads only the user's config, so that it works from any folder, trusted or not.
 func eachSavedGrant(visit func(file string, g policy.Grant) error) (err error) {
-	for _, file := range ownPaths(".config/supervisor/config.toml") {
+	for _, file := range ownPaths(policy.UserConfigPath) {
 		pol, failed := policy.Load(policy.Sources{UserConfig: file, Home: plan.NewHost().OwnPath(".")})
 		if err = cmp.Or(err, failed); failed == nil {
 			for _, g := range pol.Calls.Grants {

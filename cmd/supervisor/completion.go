@@ -56,6 +56,6 @@ func askForHelp(words ...string) string {
 	if len(words) == 0 {
 		return help()
 	}
-	out, _ := exec.Command(ownProgram, append(words[:len(words):len(words)], "--help")...).Output() // a command without help has nothing to offer
+	out, _ := exec.Command(cli.OwnProgram, append(words[:len(words):len(words)], "--help")...).Output() // a command without help has nothing to offer
 	return string(out)
 }

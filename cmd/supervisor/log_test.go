@@ -13,6 +13,7 @@ import (
 
 	"supervisor/internal/audit"
 	"supervisor/internal/cli"
+	"supervisor/internal/recap"
 	"supervisor/internal/text"
 )
 
@@ -94,6 +95,19 @@ func TestLogTextStaysText(t *testing.T) {
 	h.want(out, `"kind":"call"`, `"path":"/a\u001b[2J\u000a\u009b\u202e`+"\ufffdff", later)
 	out, _ = h.run(0, "--denied")
 	h.want(out, "refusal")
+}
+
+func TestAReportInJSONStaysText(t *testing.T) {
+	h := newLogHome(t)
+	const name = "/a\u009b\u202e\x7f"
+	l, err := audit.Open(h.file(""))
+	h.must(errors.Join(err, l.Start(audit.Start{Command: "run", Workdir: "/"}), l.Refusal(audit.Refusal{Op: "read", Path: name, Rule: "hidden"}), l.Close()))
+	out, _ := h.run(0, "--suggest", "--json")
+	h.want(out, `"target"`)
+	var suggested recap.Suggestion
+	if h.must(json.Unmarshal([]byte(out), &suggested)); suggested.Left[0].Target != name {
+		t.Error(out)
+	}
 }
 
 func TestLogVerify(t *testing.T) {

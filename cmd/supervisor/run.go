@@ -20,8 +20,6 @@ import (
 	"supervisor/internal/terminal"
 )
 
-const ownProgram = "/proc/self/exe"
-
 func run(args []string) int {
 	var options cli.Options
 	command, err := cli.Command{Name: "run", Usage: "[flags] -- COMMAND [ARGUMENT...]", Flags: options.Flags(), Wraps: true}.Parse(args)
@@ -37,14 +35,14 @@ func run(args []string) int {
 		return cli.Fail(err)
 	}
 	options.Interactive = tty != nil && tty.IsInteractive()
-	if err := options.EnterWorktree(ownProgram); err != nil {
+	if err := options.EnterWorktree(cli.OwnProgram); err != nil {
 		return cli.Fail(err)
 	}
 	setting, err := options.Find()
 	if err != nil {
 		return cli.Fail(err)
 	}
-	j, p, err := setting.Launch(ownProgram)
+	j, p, err := setting.Launch(cli.OwnProgram)
 	if err != nil {
 		return cli.Fail(err)
 	}

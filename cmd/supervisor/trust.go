@@ -80,12 +80,6 @@ func findFolder(options cli.Options) (*cli.Setting, error) {
 	return setting, err
 }
 
-func printLines(lines ...string) {
-	for _, line := range lines {
-		fmt.Println(text.Safe(line))
-	}
-}
-
 func addTrust(args []string) (left bool, err error) {
 	var options cli.Options
 	var approveAll bool
@@ -108,7 +102,7 @@ func addTrust(args []string) (left bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("%s is trusted now, but: %w", survey.Workdir, err)
 	}
-	printLines(newTrustReport(review).folderLines()...)
+	cli.PrintLines(newTrustReport(review).folderLines()...)
 	tty := terminal.Find()
 	hasPerson := tty != nil && tty.IsInteractive()
 	waited := len(review.Policy.Unapproved)
@@ -116,7 +110,7 @@ func addTrust(args []string) (left bool, err error) {
 		if hasPerson && !approveAll {
 			return trust.AskWidening(trust.AtTerminal, c)
 		}
-		printLines(c.Lines()...)
+		cli.PrintLines(c.Lines()...)
 		return approveAll
 	})
 	if err != nil {
@@ -127,7 +121,7 @@ func addTrust(args []string) (left bool, err error) {
 	case count > 0 && !hasPerson:
 		cli.Say("not approved, since nobody can be asked; run this at a terminal, or pass --approve-widenings")
 	case count == 0 && waited > 0:
-		printLines("approved")
+		cli.PrintLines("approved")
 	}
 	if warning := review.Warning(); warning != "" {
 		cli.Say(warning)
@@ -151,7 +145,7 @@ func listTrust(args []string) error {
 		return cli.PrintJSON(append(trust.Folders{}, folders...))
 	}
 	for _, entry := range folders {
-		printLines(fmt.Sprintf("%-10s %s", statusOf(entry.Trusted), entry.Folder))
+		cli.PrintLines(fmt.Sprintf("%-10s %s", statusOf(entry.Trusted), entry.Folder))
 	}
 	return nil
 }
@@ -186,9 +180,9 @@ func revokeTrust(args []string) error {
 	if forgotten > 0 {
 		outcome += ", and its approvals are forgotten"
 	}
-	printLines(folder + " " + outcome)
+	cli.PrintLines(folder + " " + outcome)
 	for _, entry := range folders.TrustedBeneath(folder) {
-		printLines("still trusted by its own entry: " + entry.Folder)
+		cli.PrintLines("still trusted by its own entry: " + entry.Folder)
 	}
 	return nil
 }

@@ -51,18 +51,18 @@ func showTrust(args []string) (err error) {
 	if asJSON {
 		return cli.PrintJSON(report)
 	}
-	printLines(report.folderLines()...)
+	cli.PrintLines(report.folderLines()...)
 	for _, change := range report.Widenings {
-		printLines(change.Lines()...)
+		cli.PrintLines(change.Lines()...)
 	}
 	if warning := review.Warning(); warning != "" {
-		printLines(warning)
+		cli.PrintLines(warning)
 	} else if slices.ContainsFunc(report.Widenings, func(c trust.Change) bool { return !c.Approved }) {
 		command := "supervisor trust add " + text.ShellWord(report.Folder)
 		if options.Agent != "" {
 			command += " --agent " + text.ShellWord(options.Agent)
 		}
-		printLines(`to approve, run "` + command + `"`)
+		cli.PrintLines(`to approve, run "` + command + `"`)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (s Start) launchContainer() (*jail.Jail, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	// Only "run" is its own init. Under "serve" a project's .env may have named the proxy.
-	if s.Program == "/proc/self/exe" {
+	if s.Program == OwnProgram {
 		daemon.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 			name, _, _ := strings.Cut(variable, "=")
 			return !strings.EqualFold(name, "HTTPS_PROXY") && !strings.EqualFold(name, "NO_PROXY")

@@ -1,32 +1,20 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/refusals"
-	"supervisor/internal/text"
 )
-
-// ExplainCommandName is the argv[0] under which supervisor-mcp, which links the shell's parser, explains a command.
-const ExplainCommandName = "supervisor-explain"
 
 // The exit codes of explain, beside 0.
 const (
 	exitDenied = 1
 	exitAsked  = 2
 )
-
-// JSONFlag is the flag of every command that reports.
-func JSONFlag(set *bool) Flag { return Flag{Name: "--json", Switch: set, Help: "print JSON"} }
-
-// PrintJSON writes one line to standard output.
-func PrintJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }
 
 // Explain is the command line of explain. Kind is "read", "write", "command", "host" or "walls", or empty for the whole policy.
 type Explain struct {
@@ -132,7 +120,5 @@ func (e Explanation) print() {
 	if e.Remedy != "" {
 		lines = append(lines, "  remedy: "+e.Remedy)
 	}
-	for _, line := range lines {
-		fmt.Println(text.Safe(line))
-	}
+	PrintLines(lines...)
 }

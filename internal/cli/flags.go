@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"supervisor/internal/sys"
 	"supervisor/internal/text"
 )
 
@@ -20,14 +17,6 @@ const (
 	ExitCannotExecute = 126
 	ExitNotFound      = 127
 )
-
-// Line formats a message to the user. Anything in it may have come from the jail.
-func Line(message string) string { return "supervisor: " + text.Safe(message) }
-
-// Say writes a message to standard error.
-func Say(message string) {
-	_ = sys.WriteAll(unix.Stderr, []byte(Line(message)+"\n")) // there is nowhere else to say it
-}
 
 // Fail reports err and returns ExitRefused.
 func Fail(err error) int {

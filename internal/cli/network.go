@@ -12,7 +12,6 @@ import (
 	"supervisor/internal/network"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
-	"supervisor/internal/redact"
 	"supervisor/internal/secrets"
 	"supervisor/internal/sys"
 )
@@ -85,25 +84,6 @@ func (s *Setting) inherited(names ...string) (name, value string) {
 		}
 	}
 	return "", ""
-}
-
-// Redactor returns nil if there is no secret.
-func Redactor(used []secrets.Secret) *redact.Redactor {
-	var pairs []redact.Pair
-	for _, secret := range used {
-		pairs = append(pairs, pairOf(secret))
-	}
-	return redact.New(pairs)
-}
-
-// newRedactor is Redactor, and names each secret that it cannot cover.
-func newRedactor(used []secrets.Secret) *redact.Redactor {
-	for _, secret := range used {
-		if !redact.Covers(secret.Value) {
-			Say(fmt.Sprintf("the secret %s has fewer than %d characters, so it is not redacted from output", secret.Name, redact.MinLength))
-		}
-	}
-	return Redactor(used)
 }
 
 // NetworkHooks returns hooks that log what is allowed, and that leave the rest to the arguments.

@@ -71,13 +71,14 @@ func (o *Options) Find() (*Setting, error) {
 	if o.Worktree != "" {
 		return o.findWorktree()
 	}
-	if _, _, err := o.backend(); err != nil {
+	backend, _, err := o.backend()
+	if err != nil {
 		return nil, err
 	}
 	host := plan.NewHost()
 	workspace, err := plan.FindWorkspace(host, o.Workdir, o.AddDirs)
 	if err == nil {
-		workspace.Backend, _, _ = o.backend()
+		workspace.Backend = backend
 	}
 	return &Setting{Host: host, Workspace: workspace, options: o}, err
 }

@@ -13,9 +13,6 @@ import (
 	"supervisor/internal/sys"
 )
 
-// PluginCommandName is the name under which supervisor-mcp is "supervisor plugin".
-const PluginCommandName = "supervisor-plugin"
-
 // Plugins returns the project's enabled plugins, sorted by id. It does not read the policy.
 func (s *Setting) Plugins() (enabled []plugin.Enabled, warnings []string) {
 	store, err := s.findPluginStore()

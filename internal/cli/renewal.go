@@ -10,10 +10,6 @@ import (
 	"supervisor/internal/secrets/bell"
 )
 
-func pairOf(secret secrets.Secret) redact.Pair {
-	return redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"}
-}
-
 // FollowSecrets reads a secret again whenever the user replaces or removes it, until ctx ends. renew gets the new
 // value once the journal redacts it, or else why there is none.
 //

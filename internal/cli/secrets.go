@@ -1,14 +1,14 @@
 package cli
 
 import (
+	"fmt"
+
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
+	"supervisor/internal/redact"
 	"supervisor/internal/secrets"
 	"supervisor/internal/secrets/source"
 )
-
-// SecretCommandName is the name under which supervisor-mcp is "supervisor secret".
-const SecretCommandName = "supervisor-secret"
 
 // KeyringHelper returns the program that speaks to the keyring. That program itself
 // replaces this, since by the time it starts a second jail the first may have changed the folder.
@@ -48,4 +48,27 @@ func (s *Setting) secretsHost(pol *policy.Policy) *source.Host {
 		Env: s.Host.Env, Home: s.Host.OwnPath("."), Helper: KeyringHelper(),
 		Interactive: s.options.Interactive, Reach: s.Workspace.Reach(s.Host, pol),
 	}
+}
+
+func pairOf(secret secrets.Secret) redact.Pair {
+	return redact.Pair{Value: secret.Value, With: "[secret " + secret.Name + "]"}
+}
+
+// Redactor returns nil if there is no secret.
+func Redactor(used []secrets.Secret) *redact.Redactor {
+	var pairs []redact.Pair
+	for _, secret := range used {
+		pairs = append(pairs, pairOf(secret))
+	}
+	return redact.New(pairs)
+}
+
+// newRedactor is Redactor, and names each secret that it cannot cover.
+func newRedactor(used []secrets.Secret) *redact.Redactor {
+	for _, secret := range used {
+		if !redact.Covers(secret.Value) {
+			Say(fmt.Sprintf("the secret %s has fewer than %d characters, so it is not redacted from output", secret.Name, redact.MinLength))
+		}
+	}
+	return Redactor(used)
 }
