@@ -90,7 +90,7 @@ func (f *recipeFile) write(e *Edit, host *plan.Host, values map[string]string, f
 	if err != nil {
 		return nil, err
 	}
-	fill(want.Root, values)
+	fill(want.Root, host, values)
 	m := merger{flags: flags}
 	if m.doc, err = configfile.Parse(configfile.FormatOf(e.Path), e.old); err != nil {
 		return nil, err

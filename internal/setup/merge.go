@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"supervisor/internal/configfile"
+	"supervisor/internal/jail/plan"
 )
 
 const (
@@ -28,14 +29,17 @@ type merger struct {
 	lines []string
 }
 
-// fill puts values in the place of the words in braces.
-func fill(n *configfile.Node, values map[string]string) {
-	if value, ok := values[n.Text]; ok {
+// fill puts values in the place of the words in braces, and variables in that of "$NAME".
+// It reports whether to leave n out: it names a variable that is not set, or holds only such.
+func fill(n *configfile.Node, host *plan.Host, values map[string]string) (isUnset bool) {
+	if name, ok := strings.CutPrefix(n.Text, "$"); ok {
+		n.Text = getenv(host, name)
+		return n.Text == ""
+	} else if value, ok := values[n.Text]; ok {
 		n.Text = value
 	}
-	for _, child := range n.Children {
-		fill(child, values)
-	}
+	n.Children = slices.DeleteFunc(n.Children, func(child *configfile.Node) bool { return fill(child, host, values) })
+	return !n.IsScalar() && len(n.Children) == 0
 }
 
 func (m *merger) mergeAll(path []string, want *configfile.Node) error {

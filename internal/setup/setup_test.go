@@ -186,6 +186,36 @@ func TestWhatIsWritten(t *testing.T) {
 	h.expect(h.value("moved/.gemini/settings.json", "advanced", "ignoreLocalEnv"), "true")
 }
 
+// Codex and Vibe start a server without the user's variables, and the walls must not move with that.
+func TestTheServerLearnsWhereSettingsAndLoginsHaveMoved(t *testing.T) {
+	pol, err := policy.Load(policy.Sources{})
+	must(t, err)
+	names := []string{"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"}
+	for _, path := range slices.Concat(pol.Hidden, pol.Protected).Values() {
+		if first, _, _ := strings.Cut(path, "/"); strings.HasPrefix(first, "$") {
+			names = append(names, first[1:])
+		}
+	}
+	h := newHome(t, nil)
+	for _, name := range names {
+		h.env = append(h.env, name+"="+h.path+"/"+name)
+	}
+	before := h.state()
+	h.install("codex")
+	h.install("vibe")
+	for _, name := range names {
+		h.expect(h.value("CODEX_HOME/config.toml", "mcp_servers", "supervisor", "env_vars", name), `"`+name+`"`)
+		h.expect(h.value("VIBE_HOME/config.toml", "mcp_servers", "supervisor", "env", name), `"`+h.path+"/"+name+`"`)
+	}
+	h.undo("vibe")
+	h.undo("codex")
+	h.expectState(before)
+
+	h.env = []string{"HOME=" + h.path}
+	h.install("vibe")
+	h.expect(h.value(".vibe/config.toml", "mcp_servers", "supervisor", "env"), "")
+}
+
 func TestUndoKeepsLaterEdits(t *testing.T) {
 	const config = ".codex/config.toml"
 	h := newHome(t, map[string]string{config: "web_search = 'live'\n"})
