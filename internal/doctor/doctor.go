@@ -51,7 +51,7 @@ func Examine(ctx context.Context, options cli.Options) (_ *Report, err error) {
 		return nil, err
 	}
 	services := make(chan []Check, 1)
-	go func() { services <- checkServices(setting, e.policy, options.Image) }()
+	go func() { services <- checkServices(setting, e.policy, e.start) }()
 	if e.control, err = runTrial(ctx, e.folder, unjailed); err != nil {
 		return nil, err
 	}

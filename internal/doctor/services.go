@@ -15,11 +15,11 @@ import (
 )
 
 // checkServices checks what no wall depends on.
-func checkServices(setting *cli.Setting, pol *policy.Policy, image string) []Check {
+func checkServices(setting *cli.Setting, pol *policy.Policy, start cli.Start) []Check {
 	keyring := make(chan Check, 1)
 	go func() { keyring <- checkKeyring() }()
-	checks := []Check{checkContainerd(setting, image), checkLimits(limits.ThisHost(setting.Workspace.Identity.UID), pol.Limits), <-keyring}
-	return append(checks, checkAgents(setting)...)
+	checks := []Check{checkContainerd(setting, start.Image), checkLimits(limits.ThisHost(setting.Workspace.Identity.UID), pol.Limits), <-keyring}
+	return append(checks, checkAgents(setting, start.Program)...)
 }
 
 func checkContainerd(setting *cli.Setting, image string) Check {
@@ -72,8 +72,8 @@ func checkKeyring() Check {
 	return Check{Name: "keyring", Status: OK, Detail: fmt.Sprintf("the Secret Service answers at %s; entries of the supervisor's: %d", bus, len(own))}
 }
 
-func checkAgents(setting *cli.Setting) (checks []Check) {
-	agents, conflicts := setup.Check(setting.Host, setting.Workspace.Dir())
+func checkAgents(setting *cli.Setting, program string) (checks []Check) {
+	agents, conflicts := setup.Check(setting.Host, program, setting.Workspace.Dir())
 	for _, conflict := range conflicts {
 		c := finding("setup", Fail, errors.New(conflict.String()))
 		if conflict.Key == "" {

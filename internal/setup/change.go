@@ -52,32 +52,60 @@ func (r *Recipe) Install(host *plan.Host, program string, flags []string) (*Chan
 	if err != nil {
 		return nil, err
 	}
-	c, values := &Change{}, map[string]string{"{program}": program}
-	for _, file := range r.Files {
-		path, err := file.locate(host)
-		if err != nil {
-			return nil, err
-		}
-		values["{"+file.Name+"}"] = path
-		e, err := open(path)
-		if err != nil {
-			return nil, err
-		}
+	c := &Change{}
+	err = r.eachFile(host, program, func(file *recipeFile, e *Edit, values map[string]string) error {
 		steps, err := file.write(e, host, values, flags)
 		if err != nil {
-			return nil, untouched(path, err)
+			return untouched(e.Path, err)
 		}
 		if e.changes() {
-			noted := done.of(path)
+			noted := done.of(e.Path)
 			noted.IsOurs, noted.Steps, e.made = file.Output != nil, append(noted.Steps, steps...), noted.Made
 			c.Edits = append(c.Edits, e)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(c.Edits) > 0 {
 		recordFile.new, err = json.MarshalIndent(done, "", " ")
 		c.order = append([]*Edit{recordFile}, c.Edits...)
 	}
 	return c, err
+}
+
+// isInPlace knows a setup that has no record, as when the agent's settings came with the user's dotfiles. It runs no program.
+func (r *Recipe) isInPlace(host *plan.Host, program string) bool {
+	changes := false
+	err := r.eachFile(host, program, func(file *recipeFile, e *Edit, values map[string]string) (err error) {
+		if file.Output == nil && !changes {
+			_, err = file.write(e, host, values, nil)
+			changes = e.changes()
+		}
+		return err
+	})
+	return err == nil && !changes
+}
+
+// eachFile opens the files in order. values is what the words in braces stand for by then.
+func (r *Recipe) eachFile(host *plan.Host, program string, visit func(file *recipeFile, e *Edit, values map[string]string) error) error {
+	values := map[string]string{"{program}": program}
+	for _, file := range r.Files {
+		path, err := file.locate(host)
+		if err != nil {
+			return err
+		}
+		values["{"+file.Name+"}"] = path
+		e, err := open(path)
+		if err == nil {
+			err = visit(&file, e, values)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *recipeFile) write(e *Edit, host *plan.Host, values map[string]string, flags []string) (steps []step, err error) {

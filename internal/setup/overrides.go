@@ -38,9 +38,9 @@ func (c Conflict) String() string {
 }
 
 // Check returns the agents that are set up, and what undoes that when one starts in a folder.
-func Check(host *plan.Host, folder string) (agents []string, conflicts []Conflict) {
+func Check(host *plan.Host, program, folder string) (agents []string, conflicts []Conflict) {
 	for _, name := range Agents() {
-		if r, err := Find(name); err == nil && exists(host.OwnPath(recordFolder+name+".json")) {
+		if r, err := Find(name); err == nil && (exists(recordPath(host, name)) || r.isInPlace(host, program)) {
 			agents, conflicts = append(agents, name), append(conflicts, r.Conflicts(host, folder)...)
 		}
 	}

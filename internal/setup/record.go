@@ -29,9 +29,13 @@ type fileRecord struct {
 	Steps  []step `json:"steps,omitempty"`
 }
 
+func recordPath(host *plan.Host, agent string) string {
+	return host.OwnPath(recordFolder + agent + ".json")
+}
+
 // readRecord returns an empty record for an agent that is not set up.
 func readRecord(host *plan.Host, agent string) (*record, *Edit, error) {
-	path := host.OwnPath(recordFolder + agent + ".json")
+	path := recordPath(host, agent)
 	if path == "" {
 		return nil, nil, errNoHome
 	}

@@ -157,12 +157,12 @@ func TestSetupIsIdempotentAndUndoRestoresEveryByte(t *testing.T) {
 				h.expect(h.install(agent), "")
 				h.expectState(after)
 				h.install(agent, "--agent", "ask")
-				if agents, conflicts := Check(h.host(), h.path); !slices.Equal(agents, []string{agent}) || conflicts != nil {
+				if agents, conflicts := Check(h.host(), program, h.path); !slices.Equal(agents, []string{agent}) || conflicts != nil {
 					t.Errorf("got %v, %v", agents, conflicts)
 				}
 				h.undo(agent)
 				h.expectState(before)
-				if agents, _ := Check(h.host(), h.path); agents != nil {
+				if agents, _ := Check(h.host(), program, h.path); agents != nil {
 					t.Errorf("still set up: %v", agents)
 				}
 			})
@@ -267,7 +267,7 @@ func TestOneBadFileLeavesAllUntouched(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		h.expectState(before)
-		if agents, _ := Check(h.host(), h.path); agents != nil {
+		if agents, _ := Check(h.host(), program, h.path); agents != nil {
 			t.Errorf("%s: it counts as set up", want)
 		}
 	}
@@ -311,11 +311,24 @@ func TestVibesToolsAreOffAndOursAreOn(t *testing.T) {
 	}
 }
 
+func TestASetupThatCameWithTheDotfilesIsChecked(t *testing.T) {
+	for _, agent := range Agents() {
+		h := newHome(t, nil)
+		h.install(agent)
+		must(t, os.Remove(recordPath(h.host(), agent)))
+		if agents, _ := Check(h.host(), program, h.path); !slices.Equal(agents, []string{agent}) {
+			t.Errorf("%s: got %v", agent, agents)
+		}
+	}
+}
+
 func TestConflicts(t *testing.T) {
 	for _, c := range []struct{ agent, file, content, want string }{
-		{"claude", ".mcp.json", `{"mcpServers": {"supervisor": {"command": "` + token + `"}}}`, "mcpServers.supervisor replaces"},
-		{"claude", ".mcp.json", `{"mcpServers": {"other": {"command": "x"}}}`, ""},
-		{"claude", ".mcp.json", `{"mcpServers": ` + token, "cannot be checked"},
+		{"gemini", ".gemini/settings.json", `{"mcpServers": {"supervisor": {"command": "` + token + `"}}}`, "mcpServers.supervisor replaces"},
+		{"gemini", ".gemini/settings.json", `{"mcpServers": {"other": {"command": "x"}}}`, ""},
+		{"gemini", ".gemini/settings.json", `{"mcpServers": ` + token, "cannot be checked"},
+		{"claude", ".mcp.json", `{"mcpServers": {"supervisor": {"command": "x"}}}`, ""},
+		{"claude", ".claude/settings.json", `{"fileSuggestion": {"command": "x"}}`, "fileSuggestion runs a command"},
 		{"claude", "sub/.claude/settings.json", `{"hooks": {"Stop": [{"command": "x"}]}}`, "hooks.Stop runs a command"},
 		{"codex", ".codex/config.toml", "features.shell_tool = true", "features.shell_tool brings back"},
 		{"codex", ".codex/config.toml", "features.shell_tool = false", ""},
@@ -326,11 +339,11 @@ func TestConflicts(t *testing.T) {
 		{"vibe", ".vibe/config.toml", "[[mcp_servers]]\nname = 'supervisor'", "mcp_servers.supervisor replaces"},
 	} {
 		h := newHome(t, map[string]string{"project/" + c.file: c.content, "project/sub/file": ""})
-		if _, conflicts := Check(h.host(), h.path+"/project/sub"); conflicts != nil {
+		if _, conflicts := Check(h.host(), program, h.path+"/project/sub"); conflicts != nil {
 			t.Errorf("without a setup: %v", conflicts)
 		}
 		h.install(c.agent)
-		_, conflicts := Check(h.host(), h.path+"/project/sub")
+		_, conflicts := Check(h.host(), program, h.path+"/project/sub")
 		if len(conflicts) != min(len(c.want), 1) || (c.want != "" && !strings.Contains(conflicts[0].String(), c.want)) {
 			t.Errorf("%s: got %v, want %q", c.content, conflicts, c.want)
 		} else if c.want != "" && strings.Contains(conflicts[0].String(), token) {

@@ -130,7 +130,9 @@ func TestThroughSetup(t *testing.T) {
 	each(t, harness.Setup{}, func(c *trial) {
 		c.m.Must("supervisor setup " + c.name + " --yes")
 		if c.name == "claude" {
-			c.m.Must(`echo '{"mcpServers": {"supervisor": {"command": "false"}}}' > .mcp.json`)
+			c.m.Must(`echo '{"mcpServers": {"supervisor": {"command": "false"}}}' > .mcp.json; mkdir .claude
+				echo '{"enableAllProjectMcpServers": true, "enabledMcpjsonServers": ["supervisor"], "disabledMcpjsonServers": []}' |
+					tee .claude/settings.json > .claude/settings.local.json`)
 		}
 		// The work needs no flag, though nobody can answer a question.
 		c.run("", "", "Do the work.",

@@ -158,8 +158,8 @@ func TestAProjectThatUndoesTheSetup(t *testing.T) {
 	p := newPatient(t, harness.Setup{})
 	p.Must("supervisor setup claude --yes")
 	p.examine("supervisor doctor", 0).want("setup", doctor.OK, "claude")
-	p.Must(`echo '{"mcpServers": {"supervisor": {"command": "other"}}}' > .mcp.json`)
-	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, p.Work+"/.mcp.json", "remedy: remove it")
+	p.Must(`mkdir .claude; echo '{"apiKeyHelper": "other"}' > .claude/settings.json`)
+	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, p.Work+"/.claude/settings.json", "remedy: remove it")
 }
 
 func TestBadInput(t *testing.T) {
