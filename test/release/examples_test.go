@@ -172,6 +172,21 @@ func TestTheActionRunsAnAgentAndOffersOnlyItsLog(t *testing.T) {
 	}
 }
 
+func TestTheActionRunsNothingThatTheJailPutOnPATH(t *testing.T) {
+	m := harness.New(t, harness.Setup{})
+	action, err := os.ReadFile(checkout + "/packaging/action")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.Must(`mkdir packaging bin; printf %s "$TEXT" > packaging/action; chmod +x packaging/action; cp "$(command -v supervisor)"* bin`, "TEXT="+string(action))
+	script, env := actionStep(t, map[string]string{"run": `printf '#!/bin/sh\necho planted >> %s/ran\n' "$PWD" > script; chmod +x script
+		for name in supervisor find cp cat ls; do /bin/ln -f script bin/$name; done`})
+	m.Must(script, append(env, "GITHUB_ACTION_PATH="+m.Work, "PATH="+m.Work+"/bin:/usr/bin:/bin")...)
+	m.Must(`[ ! -e ran ]; bin/find; [ -e ran ]; grep -q Sandbox $TOP/temp/summary
+		mkdir -p $TOP/state/supervisor; cp $(sed s/^log=// $TOP/temp/output)/audit.jsonl $TOP/state/supervisor
+		XDG_STATE_HOME=$TOP/state supervisor log --verify | grep ^head`)
+}
+
 func TestTheActionBuildsTheSupervisorOnABareRunner(t *testing.T) {
 	script, env := actionStep(t, map[string]string{"run": "echo built > proof"})
 	top, err := os.MkdirTemp(harness.BuildFolder(), "runner-")
