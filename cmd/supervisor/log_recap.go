@@ -41,12 +41,10 @@ func runReview(session string, asJSON bool, report func(*review) int) int {
 func (r *review) suggest() int {
 	home := r.host.Real(r.host.OwnPath("."))
 	// What may join a jail is decided in one place, which takes a plan.
-	planned := sync.OnceValues(func() (*plan.Plan, error) {
-		setting, err := (&cli.Options{Workdir: r.sessions[len(r.sessions)-1].Workdir}).Find()
-		if err != nil {
-			return nil, err
-		}
-		return setting.Plan()
+	var planErr error
+	planned := sync.OnceValue(func() (p *plan.Plan) {
+		p, planErr = r.plan()
+		return p
 	})
 	s := recap.Suggest(r.sessions, recap.Host{
 		Type: func(path string) (fs.FileMode, bool) {
@@ -56,23 +54,35 @@ func (r *review) suggest() int {
 			}
 			return info.Mode().Type(), true
 		},
-		IsSecret: func(path string) bool {
-			p, err := planned()
-			return err == nil && p.IsSecretName(path)
-		},
+		IsSecret: func(path string) bool { return planned() == nil || planned().IsSecretName(path) },
 		MayWrite: func(folder string) bool {
-			p, err := planned()
-			if err == nil {
-				_, err = p.Loan(folder)
+			p := planned()
+			if p == nil {
+				return false
 			}
+			_, err := p.Loan(folder)
 			return err == nil && !p.HoldsOwn(folder) && !p.IsSealed(folder)
 		},
 	})
-	if r.asJSON {
+	if planErr != nil {
+		return cli.Fail(fmt.Errorf("cannot tell which paths a policy may open: %w", planErr))
+	} else if r.asJSON {
 		return cli.Exit(cli.PrintJSON(s))
 	}
 	_, err := fmt.Print(s.TOML(recap.Title(r.sessions), home))
 	return cli.Exit(err)
+}
+
+// plan is that of a jail in the latest session's folder, or in the current one if that is gone.
+func (r *review) plan() (*plan.Plan, error) {
+	setting, err := (&cli.Options{Workdir: r.sessions[len(r.sessions)-1].Workdir}).Find()
+	if err != nil {
+		setting, err = new(cli.Options).Find()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return setting.Plan()
 }
 
 func (r *review) changes() int {

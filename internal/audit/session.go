@@ -9,8 +9,11 @@ import (
 type Session struct {
 	ID, Command, Workdir, Backend string
 	Started                       time.Time
-	Roots                         []string
-	ReadOnly                      bool
+	PID                           int
+	// Ended says that it recorded its own exit.
+	Ended    bool
+	Roots    []string
+	ReadOnly bool
 	// Servers are the sessions of the MCP servers that it started.
 	Servers []*Session
 	// Refusals leave out those that the policy expects.
@@ -25,7 +28,7 @@ type Session struct {
 func Sessions(folder string) (sessions []*Session, err error) {
 	byID, latestByPID := map[string]*Session{}, map[int64]*Session{}
 	err = Read(folder, func(line Line) error {
-		if line.Err != nil || isOfKind(line.Bytes, kindCall, kindExit, kindGrant) {
+		if line.Err != nil || isAboutDetail(line.Bytes) {
 			return nil
 		}
 		if r, err := Parse(line.Bytes); err == nil && r.understood {
@@ -45,14 +48,15 @@ func Sessions(folder string) (sessions []*Session, err error) {
 	return sessions, err
 }
 
-// isOfKind spares most lines the decoder. A quote in a value is escaped, so no value can pose as the member.
-func isOfKind(line []byte, kinds ...string) bool {
+// isAboutDetail spares most lines the decoder. A quote in a value is escaped, so no value can pose as the member.
+func isAboutDetail(line []byte) bool {
 	_, rest, _ := bytes.Cut(line, []byte(`,"kind":"`))
-	kind, _, _ := bytes.Cut(rest, []byte(`"`))
-	for _, wanted := range kinds {
-		if string(kind) == wanted {
-			return true
-		}
+	kind, rest, _ := bytes.Cut(rest, []byte(`"`))
+	switch string(kind) {
+	case kindCall, kindGrant:
+		return true
+	case kindExit:
+		return !bytes.HasPrefix(rest, []byte(`,"id":0,`))
 	}
 	return false
 }
@@ -60,7 +64,7 @@ func isOfKind(line []byte, kinds ...string) bool {
 func (f *fields) newSession() *Session {
 	s := &Session{
 		ID: f.Session, Command: f.Command.String(), Workdir: f.Workdir.String(), Backend: f.Backend.String(),
-		ReadOnly: f.ReadOnly, ListsTouches: f.ListsChanges,
+		PID: int(f.PID), ReadOnly: f.ReadOnly, ListsTouches: f.ListsChanges,
 	}
 	s.Started, _ = time.Parse(timeLayout, f.Time) // it is only shown
 	for _, root := range f.Roots {
@@ -77,6 +81,8 @@ func (s *Session) add(f *fields) {
 				ID: f.ID, Op: f.Op.String(), Path: f.Path.String(), Rule: f.Rule.String(), Origin: f.Origin.String(), Server: f.Server.String(),
 			})
 		}
+	case kindExit:
+		s.Ended = true
 	case kindDropped:
 		s.Dropped += f.Count
 	case kindLost:

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"supervisor/internal/audit"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/sys"
@@ -69,6 +71,8 @@ func touchesOf(logFolder string, s *audit.Session) (touches []pathguard.Touch, g
 		return nil, "its release kept no list of changes"
 	case s.Lost > 0:
 		gap = "some of its records could not be written"
+	case !s.Ended && errors.Is(unix.Kill(s.PID, 0), unix.ESRCH):
+		gap = "it was killed, perhaps before it could list its last changes"
 	}
 	touches, whole, err := audit.ReadTouches(logFolder, s.ID)
 	switch {

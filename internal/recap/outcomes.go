@@ -17,6 +17,8 @@ type outcomes struct {
 	byPath map[string]outcome
 	// aliased has the InodeName of each file that was changed through one of several names.
 	aliased map[string]bool
+	// moved are the names that a folder was given at any time. Two threads' renames can be listed in either order.
+	moved []string
 }
 
 func newOutcomes() *outcomes {
@@ -25,6 +27,9 @@ func newOutcomes() *outcomes {
 
 func (all *outcomes) add(touches []pathguard.Touch) {
 	for _, t := range touches {
+		if t.Deed == pathguard.MovedIn {
+			all.moved = append(all.moved, t.Path)
+		}
 		if t.Deed == pathguard.AlteredAlias {
 			all.aliased[t.Path] = true
 		} else {
@@ -48,13 +53,7 @@ func (all *outcomes) spread(roots []string) (gaps []string) {
 			})
 		}
 	}
-	var moved []string
-	for name, o := range all.byPath {
-		if o.last == pathguard.MovedIn {
-			moved = append(moved, name)
-		}
-	}
-	walk(moved, func(name string, _ fs.DirEntry) { all.byPath[name] = outcome{pathguard.Made, pathguard.Made} })
+	walk(all.moved, func(name string, _ fs.DirEntry) { all.byPath[name] = outcome{pathguard.Made, pathguard.Made} })
 	if len(all.aliased) > 0 {
 		walk(roots, func(name string, entry fs.DirEntry) {
 			if info, err := entry.Info(); err == nil {

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"supervisor/internal/audit"
+	"supervisor/internal/pathguard"
 	"supervisor/internal/policy"
 	"supervisor/internal/text"
 	"supervisor/test/seeded"
@@ -120,6 +121,21 @@ func TestMarks(t *testing.T) {
 	} {
 		if why, bulk := table.find(name); !strings.Contains(why, want.why) || (why == "") != (want.why == "") || bulk != want.bulk {
 			t.Errorf("%s: %q, %q", name, why, bulk)
+		}
+	}
+}
+
+func TestAMovedFolderIsListedWhicheverRenameWasNotedLast(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.WriteFile(folder+"/ci.yml", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	in, out := pathguard.Touch{Deed: pathguard.MovedIn, Path: folder}, pathguard.Touch{Deed: pathguard.Removed, Path: folder}
+	for _, touches := range [][]pathguard.Touch{{out, in}, {in, out}} {
+		all := newOutcomes()
+		all.add(touches)
+		if all.spread(nil); all.byPath[folder+"/ci.yml"].last != pathguard.Made {
+			t.Errorf("%v gives %v", touches, all.byPath)
 		}
 	}
 }

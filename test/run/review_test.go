@@ -42,6 +42,28 @@ func TestChangesListsWhatTheRunWroteAndNothingElse(t *testing.T) {
 	})
 }
 
+func TestTheListOfAKilledRunCountsAsIncomplete(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t, harness.Setup{})
+	m.Must(prelude + `
+		supervisor run -- sh -c 'touch step-up; exec sleep 100' & await up
+		supervisor log --changes
+		kill -KILL $!; wait $! || true`)
+	if got := m.Shell(`supervisor log --changes`); got.Status != 1 || !strings.Contains(got.Output, "it was killed") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestASuggestionKnowsSecretFilesWithoutItsWorkspace(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t, harness.Setup{})
+	got := m.Must(`mkdir -p ../gone ../lib; echo x | tee ../lib/a.h > ../lib/.env
+		supervisor run --workdir ../gone -- cat $TOP/lib/a.h $TOP/lib/.env 2> /dev/null || rmdir ../gone
+		session=$(supervisor log | head -n 1 | cut -d ' ' -f 3)
+		supervisor log --suggest --session $session`)
+	harness.Want(t, got, `/lib/a.h",`, "/lib/.env: it is a secret file")
+}
+
 func TestASuggestedPolicyLetsTheWorkThroughAndNoSecret(t *testing.T) {
 	harness.Each(t, func(t *testing.T, m *harness.Machine) {
 		got := m.Must(`
