@@ -16,6 +16,7 @@ import (
 
 	"supervisor/internal/approval"
 	"supervisor/internal/sys"
+	"supervisor/test/harness"
 )
 
 // end is the far end of a pseudo-terminal, with all that has come out of it.
@@ -169,9 +170,17 @@ func TestWhatIsTypedAtThePrompt(t *testing.T) {
 
 func TestEarlyKeysAndRepliesAreNoAnswer(t *testing.T) {
 	r := newRig(t).start(t)
+	// With its output stopped, the question cannot get to its prompt before the keys have come.
+	const early = "always\ralways\r"
+	_ = unix.IoctlSetInt(r.output, unix.TCXONC, unix.TCOOFF)
 	answer := r.ask(t.Context())
-	r.user.await(t, "cat .env")
-	r.user.send("always\ralways\r")
+	harness.Eventually(t, "the question's modes", func() bool { return r.modes().Lflag&(unix.ICANON|unix.ECHO) == unix.ICANON })
+	r.user.send(early)
+	harness.Eventually(t, "the keys", func() bool {
+		waiting, _ := unix.IoctlGetUint32(r.input, unix.TIOCINQ)
+		return int(waiting) == len(early)
+	})
+	_ = unix.IoctlSetInt(r.output, unix.TCXONC, unix.TCOON)
 	for _, typed := range []string{"\x1b]lx\ralways\r\x1b\\", "o\r", "\x1b[0nonce\r"} {
 		r.user.await(t, PromptText)
 		r.user.send(typed)

@@ -31,8 +31,13 @@ func TestAnEchoShowsThoughItBeginsAValue(t *testing.T) {
 	for _, key := range "made-up" {
 		r.user.send(string(key))
 		r.jail.await(t, string(key))
+		// However long this test is held up, what follows comes in time to be the key's echo.
+		if r.lastKey.Swap(new(time.Now().Add(time.Hour))) == nil {
+			t.Fatal("the key was not noted")
+		}
 		r.jail.send(string(key))
 		r.user.await(t, string(key))
+		r.lastKey.Store(nil)
 	}
 	r.jail.send("-value>")
 	if shown := r.user.await(t, ">"); shown != "[KEY]" {
