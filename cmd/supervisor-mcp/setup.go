@@ -14,6 +14,7 @@ import (
 	"supervisor/internal/permit"
 	"supervisor/internal/policy"
 	"supervisor/internal/setup"
+	"supervisor/internal/sys"
 )
 
 type setupCommand struct {
@@ -56,10 +57,20 @@ func (c *setupCommand) plan() (*setup.Change, error) {
 	}
 	// The agent starts this program outside any jail, so no jail may get to choose it.
 	host := plan.NewHost()
-	if plan.EarlierReach(host).Covers(program) {
-		return nil, fmt.Errorf(`%s lies in a jail's workspace, where the agent could replace it; install it outside, as with "make install PREFIX=~/.local"`, program)
+	if plan.EarlierReach(host).Covers(program) || isInThisRepository(host, program) {
+		return nil, fmt.Errorf(`%s lies in a workspace, where the agent could replace it; install it outside, as with "make install PREFIX=~/.local"`, program)
 	}
 	return c.recipe.Install(host, program, c.flags)
+}
+
+// isInThisRepository covers the checkout that the supervisor was just built in, where the agent's first jail is still to come.
+func isInThisRepository(host *plan.Host, program string) bool {
+	workspace, err := plan.FindWorkspace(host, "", nil)
+	if err != nil {
+		return false
+	}
+	repository, err := workspace.Repository(host, &policy.Policy{})
+	return err == nil && sys.Within(program, repository.Top)
 }
 
 func setUpAgent(args []string) error {

@@ -28,9 +28,12 @@ func TestSetupShowsTheChangeAndAsks(t *testing.T) {
 func TestSetupRegistersNoProgramThatAJailCanReplace(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
-	m.Must(`mkdir bin; cp "$(command -v supervisor)"* bin; supervisor run -- true; supervisor setup gemini --print`)
-	if got := m.Shell(`bin/supervisor setup gemini --yes`); got.Status != 125 || !strings.Contains(got.Output, "could replace it") {
-		t.Errorf("%+v", got)
+	m.Must(`mkdir -p bin ~/.local/bin; cp "$(command -v supervisor)"* bin; cp bin/* ~/.local/bin; git init -q ~`)
+	for _, before := range []string{"true", "supervisor run -- true; cd"} {
+		if got := m.Shell(before + `; $TOP/work/bin/supervisor setup gemini --yes`); got.Status != 125 || !strings.Contains(got.Output, "could replace it") {
+			t.Errorf("after %s: %+v", before, got)
+		}
 	}
-	m.Must(`[ ! -e ~/.gemini ]`)
+	m.Must(`[ ! -e ~/.gemini ]
+		for folder in . ~ ~/.local/bin; do cd $folder; ~/.local/bin/supervisor setup gemini --print; done`)
 }
