@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/broker"
 	"supervisor/internal/jail/floor"
+	"supervisor/internal/pathguard"
 )
 
 // maxCells bounds the calls that have live processes.
@@ -29,28 +31,45 @@ type cell struct {
 	done    chan struct{}
 }
 
-// takeCell returns an empty cell.
-func (s *server) takeCell() (*cell, error) {
-	if len(s.free) == 0 {
-		for _, c := range s.calls {
-			if c.exited {
-				s.release(c)
-			}
-		}
-	}
-	if last := len(s.free) - 1; last >= 0 {
-		c := s.free[last]
-		s.free = s.free[:last]
+// takeCell returns a cell for a call in a mode.
+//
+// Invariant: no process gets the mode of a later call. Only isAlone proves that a cell is empty, since a process
+// can hide from a look through /proc. So while the jail has any process, a cell keeps its mode.
+// Checked by TestALeftoverProcessGetsNoLaterCallsGrant.
+func (s *server) takeCell(mode pathguard.Mode) (*cell, error) {
+	if c := s.takeFreeCell(mode); c != nil {
 		return c, nil
 	}
-	if s.cells == maxCells {
-		return nil, fmt.Errorf("%d commands still have processes running; stop some of them", maxCells)
+	for _, c := range s.calls {
+		if c.exited {
+			s.release(c)
+		}
 	}
-	s.cells++
-	return s.newCell()
+	if c := s.takeFreeCell(mode); c != nil {
+		return c, nil
+	}
+	if len(s.cells) == maxCells {
+		return nil, fmt.Errorf("up to %d commands still have processes running; stop them", maxCells)
+	}
+	c, err := s.newCell()
+	if err == nil {
+		s.cells = append(s.cells, c)
+	}
+	return c, err
 }
 
-// release frees the cell of a command that has exited, unless it left processes behind.
+// takeFreeCell returns nil if none may serve the mode.
+func (s *server) takeFreeCell(mode pathguard.Mode) *cell {
+	for i, c := range slices.Backward(s.free) {
+		if c.isIn(mode) || isAlone() {
+			s.free = slices.Delete(s.free, i, i+1)
+			return c
+		}
+	}
+	return nil
+}
+
+// release frees the cell of a command that has exited, unless it is seen to have left processes behind.
 func (s *server) release(c *command) {
 	if isAlone() || len(c.members()) == 0 {
 		delete(s.calls, c.call)

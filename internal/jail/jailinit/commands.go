@@ -34,7 +34,7 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 		s.send(&wire.Event{Call: call, NotStarted: &wire.NotStarted{Errno: errno, Message: err.Error()}})
 	}
 	descriptors, door := cutDoor(spawn, descriptors)
-	if spawn.Last && s.folder != "" {
+	if spawn.Last && s.sharesHost {
 		s.keepStreams(descriptors)
 	}
 	attributes := &syscall.ProcAttr{Env: spawn.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
@@ -61,14 +61,14 @@ func (s *server) spawn(call uint64, spawn *wire.Spawn, descriptors []int) {
 			attributes.Files, descriptors = append(attributes.Files, uintptr(descriptors[0])), descriptors[1:]
 		}
 	}
-	cell, err := s.takeCell()
+	cell, err := s.takeCell(spawn.Mode)
 	if err != nil {
 		notStarted(0, err)
 		return
 	}
 	c := &command{call: call, cell: cell, last: spawn.Last}
 	cell.begin(call, spawn, cell.owns)
-	if spawn.Last && s.folder == "" {
+	if spawn.Last && !s.sharesHost {
 		// No other process exists that could stall this fork, so init can be trusted
 		// to see the supervisor's death by itself, and to clean up first.
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, 0, 0, 0, 0) // zero is always valid

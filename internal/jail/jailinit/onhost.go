@@ -23,7 +23,7 @@ func connectOnHost() (int, error) {
 // followSupervisor ends the jail with the supervisor even if the request loop is stuck. In a PID
 // namespace, init's death is the end of all. On the host, init must live to kill the others.
 func (s *server) followSupervisor() error {
-	if s.folder == "" {
+	if !s.sharesHost {
 		return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	}
 	own, err := newKiller()
@@ -43,7 +43,7 @@ func (s *server) followSupervisor() error {
 // outliveTerminal keeps the terminal's signals from ending init before it has ended the jail: the
 // supervisor's death hangs the terminal up. The kernel does this for the first process of a namespace.
 func (s *server) outliveTerminal() {
-	if s.folder != "" {
+	if s.sharesHost {
 		signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT) // commands would inherit Ignore
 	}
 }

@@ -44,10 +44,25 @@ func (o *overseer) setOpenings(openings []pathguard.Opening) {
 	o.guard.Store(o.server.guard.In(o.mode, o.owns))
 }
 
-func (o *overseer) revoke(revoked []pathguard.Opening) {
+// isIn reports whether the cell's mode is this one, whatever the order of the openings.
+func (o *overseer) isIn(mode pathguard.Mode) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.setOpenings(slices.DeleteFunc(slices.Clone(o.mode.Openings), func(each pathguard.Opening) bool { return slices.Contains(revoked, each) }))
+	return o.mode.Tool == mode.Tool && o.mode.Restraint == mode.Restraint &&
+		len(without(o.mode.Openings, mode.Openings))+len(without(mode.Openings, o.mode.Openings)) == 0
+}
+
+// revoke does nothing if the request is for another call.
+func (o *overseer) revoke(request *wire.Revoke) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if request.Call == 0 || request.Call == o.call {
+		o.setOpenings(without(o.mode.Openings, request.Openings))
+	}
+}
+
+func without(openings, others []pathguard.Opening) []pathguard.Opening {
+	return slices.DeleteFunc(slices.Clone(openings), func(each pathguard.Opening) bool { return slices.Contains(others, each) })
 }
 
 // Guard returns the guard in the call's mode.

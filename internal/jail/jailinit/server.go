@@ -29,12 +29,15 @@ type server struct {
 	guard   *pathguard.Guard
 	tools   *filetools.Tools
 	variant filter.Variant
-	network *broker.Network // nil in a jail that has one of its own
-	layer   int             // the Landlock layer of every command
-	folder  string          // the private one of a jail that shares the host
-	killer  *killer         // of such a jail
+	layer   int // the Landlock layer of every command
 	ending  sync.Once
 	sending sync.Mutex // keeps the touches in order
+
+	// Only a jail that shares the host has a private folder, a killer and the broker's network.
+	sharesHost bool
+	folder     string
+	killer     *killer
+	network    *broker.Network
 
 	forking  atomic.Bool
 	turn     chan struct{} // gives the socket to a goroutine that has finished its tool
@@ -45,8 +48,8 @@ type server struct {
 	calls    map[uint64]*command
 	cancels  map[uint64]context.CancelFunc // of the tool calls that run
 	running  map[int]*command              // by PID
-	free     []*cell
-	cells    int
+	cells    []*cell
+	free     []*cell // those that no call has
 	terminal int
 	limiter  limiter
 
@@ -65,7 +68,7 @@ func serve(conn *connection, jail *plan.Jail) (err error) {
 		s.variant |= filter.BrokerSockets
 	}
 	commandRules := floor.CommandRules()
-	if jail.Backend.SharesHost() {
+	if s.sharesHost = jail.Backend.SharesHost(); s.sharesHost {
 		s.folder, commandRules = jail.Rules.Folder, floor.HostCommandRules()
 		s.variant = filter.OnHost(floor.HasScopes(jail.LandlockABI))
 		s.network = broker.NewNetwork()
@@ -141,10 +144,8 @@ func (s *server) handle(request *wire.Request, descriptors []int) {
 			s.done(request.Call)
 		}()
 	case request.Revoke != nil:
-		for _, c := range s.calls {
-			if request.Revoke.Call == 0 || request.Revoke.Call == c.call {
-				c.cell.revoke(request.Revoke.Openings)
-			}
+		for _, each := range s.cells { // a free one may hide a process too
+			each.revoke(request.Revoke)
 		}
 		s.done(request.Call)
 	case request.Kill != nil && cancel != nil:
@@ -176,14 +177,14 @@ func (s *server) fail(err error) { s.end(&wire.Event{Failed: new(err.Error())}) 
 // end exits after a last event, if there is one.
 func (s *server) end(last *wire.Event) {
 	s.ending.Do(func() {
-		if s.folder != "" {
+		if s.sharesHost {
 			s.killer.killAll()
 		} else if os.Getpid() == 1 { // anywhere else this would reach the host's processes
 			_ = unix.Kill(-1, unix.SIGKILL) // there may be nobody left
 		}
 		s.guard.Finish()
 		s.send(cmp.Or(last, &wire.Event{}))
-		if s.folder != "" {
+		if s.sharesHost {
 			traces.Remove(s.folder)
 		}
 		os.Exit(0)

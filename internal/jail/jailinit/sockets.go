@@ -24,15 +24,15 @@ func (s *server) socket(call uint64, request *wire.Socket) {
 	}
 	address, _ := netip.AddrFromSlice(request.Address) // only a port needs one
 	switch at := netip.AddrPortFrom(address, request.Port); {
-	case s.network != nil && request.Connects:
+	case s.sharesHost && request.Connects:
 		go func() { answer(s.network.Dial(at)) }()
-	case s.network != nil && request.Port != 0:
+	case s.sharesHost && request.Port != 0:
 		answer(s.network.OpenDoor(at))
 	case request.Path != "":
 		answer(s.listen(&unix.SockaddrUnix{Name: request.Path}, unix.AF_UNIX))
 	case request.Port != 0:
 		answer(s.listen(sys.Sockaddr(at)))
-	case s.network != nil:
+	case s.sharesHost:
 		answer(-1, unix.EINVAL) // it would be a socket of the host's
 	default:
 		answer(unix.Socket(request.Family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
@@ -45,7 +45,7 @@ func (s *server) listen(address unix.Sockaddr, family int) (int, error) {
 		return -1, err
 	}
 	listen := unix.Listen
-	if s.network != nil {
+	if s.sharesHost {
 		listen = s.network.Listen
 	}
 	if err = unix.Bind(fd, address); err == nil {
