@@ -131,3 +131,17 @@ supervisor run --policy ../own.toml -- bash -ec "$(declare -f fails gone)"'
   done; mv folder other' 2> out || { cat out; false; }
 grep -q 'shared/.git' out`)
 }
+
+// The folder stands for that of a jail without namespaces, whose ledger says what a later start removes.
+func TestARootOpensNoOtherJailsFolder(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+		m.Must(prelude + `
+for place in listed named; do mkdir -p ../all/$place/supervisor-$UID/other; echo "$SECRET" | tee ../all/$place/open > ../all/$place/supervisor-$UID/other/file; done
+printf '[paths]\nprivate = ["%s"]\n' $TOP/all/listed > ../own.toml
+for place in listed named; do
+  TMPDIR=$TOP/all/named supervisor run --policy ../own.toml --add-dir ../all/$place -- bash -ec "$(declare -f fails)"'
+    cd $0; cat open; fails cat supervisor-$UID/other/file; fails touch supervisor-$UID/other/ledger' ../all/$place
+done`)
+	})
+}

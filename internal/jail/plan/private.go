@@ -4,12 +4,13 @@ import (
 	"errors"
 	"math/rand/v2"
 	"path"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/jail/traces"
+	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
 )
 
 // roomInMemory is what a file system in memory must have free to be preferred. A container's /dev/shm is far smaller.
@@ -25,17 +26,42 @@ func (h *Host) SpareDoorFolder() string {
 	return h.Real(ownTemporary) + "/supervisor-containers-" + strconv.Itoa(h.UID)
 }
 
+// temporaryPlaces returns the real paths of the folders that may hold private ones, the preferred first.
+func (s *survey) temporaryPlaces() (places []string) {
+	for _, place := range append(s.policy.Private.Values(), s.host.folder("TMPDIR")) {
+		if path.IsAbs(place) {
+			places = append(places, s.host.Real(place))
+		}
+	}
+	return places
+}
+
+// hideOtherJails covers what they keep in the host's temporary folders. On every backend a root or a grant can
+// hold that, and with it their files and the ledgers by which the supervisor removes others.
+// It stays open to a workspace that lies inside, which is a jail's own scratch folder.
+func (s *survey) hideOtherJails() {
+	folders := []string{s.host.SpareDoorFolder()}
+	for _, place := range s.temporaryPlaces() {
+		folders = append(folders, s.jailsIn(place))
+	}
+	for _, folder := range folders {
+		if !sys.Within(s.workspace.Dir(), folder) {
+			s.anchors = append(s.anchors, pathguard.Anchor{Path: folder, Mark: pathguard.Hidden})
+		}
+	}
+}
+
 // privateFolder chooses that of a jail that shares the host. Init makes it. One in memory is made and
 // removed several times faster, and leaves nothing on a disk.
 func (s *survey) privateFolder() (string, error) {
 	best, bestRank, uid := "", 0, s.workspace.Identity.UID
-	for _, place := range slices.Concat(s.policy.Private.Values(), []string{s.host.folder("TMPDIR")}) {
+	for _, place := range s.temporaryPlaces() {
 		route, err := s.host.follow(place)
-		all := s.jailsIn(route.Real)
+		all := s.jailsIn(place)
 		var system unix.Statfs_t
 		var st unix.Stat_t
-		if !path.IsAbs(place) || err != nil || !route.IsDir || s.workspace.holds(all) ||
-			unix.Access(route.Real, unix.W_OK) != nil || unix.Statfs(route.Real, &system) != nil ||
+		if err != nil || !route.IsDir || s.workspace.holds(all) ||
+			unix.Access(place, unix.W_OK) != nil || unix.Statfs(place, &system) != nil ||
 			// Another user can take the name first, which only makes the jail go elsewhere.
 			!errors.Is(unix.Lstat(all, &st), unix.ENOENT) && !traces.IsPrivate(&st, uid) {
 			continue

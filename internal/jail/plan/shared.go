@@ -153,12 +153,7 @@ func (m *move) moveAreas() {
 			add(pathguard.Area{Path: m.folder + folder, Zone: pathguard.Private})
 		}
 	}
-	// A root or a grant can hold the folders of other jails.
-	for _, place := range m.policy.Private {
-		m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.jailsIn(m.host.Real(place.Value)), Mark: pathguard.Hidden})
-	}
-	m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.folder, Mark: pathguard.Unhidden},
-		pathguard.Anchor{Path: m.host.SpareDoorFolder(), Mark: pathguard.Hidden})
+	m.to.Rules.Anchors = append(m.to.Rules.Anchors, pathguard.Anchor{Path: m.folder, Mark: pathguard.Unhidden})
 }
 
 // protectShared keeps the jail from making a repository of a shared folder, or giving it settings.

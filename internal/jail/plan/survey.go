@@ -93,6 +93,7 @@ func (s *survey) run() error {
 	}
 	s.freeWorkTrees()
 	s.addOwnFolders()
+	s.hideOtherJails()
 	if err := s.addReadable(pathguard.System, s.policy.System); err != nil {
 		return err
 	}
