@@ -1,14 +1,14 @@
 package container
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/sys"
 )
 
 const (
@@ -35,19 +35,8 @@ func self() owner {
 	pids, _ := os.Readlink("/proc/self/ns/pid")
 	clocks, _ := os.Readlink("/proc/self/ns/time")
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	start, _, _ := startOf(os.Getpid())
-	return owner{place: short(hostname, pids, clocks), boot: short(string(boot)), pid: os.Getpid(), start: start}
-}
-
-func startOf(pid int) (start uint64, isZombie bool, err error) {
-	const startField = 19 // after the name
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startField {
-		return 0, false, errors.Join(err, unix.ESRCH)
-	}
-	start, err = strconv.ParseUint(string(fields[startField]), 10, 64)
-	return start, string(fields[0]) == "Z", err
+	stat, _ := sys.StatOf(os.Getpid())
+	return owner{place: short(hostname, pids, clocks), boot: short(string(boot)), pid: os.Getpid(), start: stat.Start}
 }
 
 func (o owner) name(serial int) string {
@@ -70,6 +59,6 @@ func (o owner) isOrphan(name string) bool {
 	case other.boot != o.boot || errors.Is(unix.Kill(other.pid, 0), unix.ESRCH):
 		return true
 	}
-	start, isZombie, err := startOf(other.pid) // another user's may be hidden
-	return err == nil && (isZombie || start != other.start)
+	stat, found := sys.StatOf(other.pid) // another user's may be hidden
+	return found && (stat.IsZombie || stat.Start != other.start)
 }

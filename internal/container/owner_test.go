@@ -3,6 +3,8 @@ package container
 import (
 	"os/exec"
 	"testing"
+
+	"supervisor/internal/sys"
 )
 
 func TestOnlyADeadOwnersNamesAreOrphans(t *testing.T) {
@@ -13,7 +15,8 @@ func TestOnlyADeadOwnersNamesAreOrphans(t *testing.T) {
 	}
 	other := me
 	other.pid = child.Process.Pid
-	other.start, _, _ = startOf(other.pid)
+	stat, _ := sys.StatOf(other.pid)
+	other.start = stat.Start
 	if me.isOrphan(other.name(1)) {
 		t.Error("a living owner is taken for dead")
 	}

@@ -110,11 +110,7 @@ func (t *tender) listen(pid int) {
 			t.reports <- report
 		}
 	}
-	var status unix.WaitStatus
-	for _, err := unix.Wait4(pid, &status, 0, nil); errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(pid, &status, 0, nil)
-	}
-	if status.Exited() && status.ExitStatus() == 0 {
+	if status := sys.Reap(pid); status.Exited() && status.ExitStatus() == 0 {
 		return
 	}
 	t.failure = cmp.Or(t.failure, errors.New(wire.TenderName+" ended unexpectedly, and the jail with it; start again, with all programs from one build"))

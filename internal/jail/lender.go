@@ -13,6 +13,7 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/jail/wire"
 	"supervisor/internal/pathguard"
+	"supervisor/internal/sys"
 )
 
 // Lend puts the rules for a part of the host in force. That must come before its mount.
@@ -62,10 +63,7 @@ func (c *child) Remount(change *plan.Remount) ([]string, error) {
 	_ = conn.Send(change, init) // a helper that is gone gives no answer either
 	messages, _, err := conn.Receive()
 	conn.Close()
-	var status unix.WaitStatus
-	for _, err := unix.Wait4(pid, &status, 0, nil); errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(pid, &status, 0, nil)
-	}
+	status := sys.Reap(pid)
 	if err != nil || len(*messages) != change.Steps() {
 		return nil, fmt.Errorf("the helper that mounts it cannot join the jail: %w", unix.Errno(status.ExitStatus()))
 	}

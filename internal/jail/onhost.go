@@ -44,7 +44,7 @@ func launchOnHost(program string, as plan.Identity) (*Jail, error) {
 func (h *hostInit) Prepare(p *plan.Plan) error {
 	h.folder = p.Rules.Folder
 	h.swept.Go(func() { h.asUser(traces.Sweep) })
-	return h.child.Prepare(p)
+	return nil
 }
 
 func (h *hostInit) Wait() {
@@ -87,9 +87,9 @@ func killOrphans() {
 	for found := true; found; {
 		found = false
 		sys.EachProcess(func(pid int) {
-			kin, _ := sys.KinOf(pid) // one that is gone has no parent
-			if kin.Parent == self && filtersOf(pid) >= own+2 {
-				_, _ = unix.Kill(-kin.Group, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL) // it may have ended
+			stat, _ := sys.StatOf(pid) // one that is gone has no parent
+			if stat.Parent == self && filtersOf(pid) >= own+2 {
+				_, _ = unix.Kill(-stat.Group, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL) // it may have ended
 				_, _ = unix.Wait4(pid, nil, unix.WALL, nil)
 				found = true
 			}
@@ -99,13 +99,7 @@ func killOrphans() {
 
 // filtersOf counts a process's seccomp filters. Init has one more than the supervisor, and a command two.
 func filtersOf(pid int) uint64 {
-	fd, err := sys.OpenStatus(pid)
-	if err != nil {
-		return 0
-	}
-	defer unix.Close(fd)
-	text, _ := sys.ReadAll(fd, 1<<20) // without it no field is found
-	count, _ := sys.Status(text).Number("Seccomp_filters", 10)
+	count, _ := sys.StatusOf(pid).Number("Seccomp_filters", 10) // one that is gone has none
 	return count
 }
 

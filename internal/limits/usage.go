@@ -28,27 +28,19 @@ func readProcess(pid int, file string) []byte {
 // Measure adds up processes. A page that several share counts for each, so Memory is an upper bound.
 // CPUTime includes the children that they have waited for.
 func Measure(pids []int) (u Usage) {
-	// These are positions after the name, in proc_pid_stat(5).
-	const ownTime, threads, resident, millisecondsPerTick = 11, 17, 21, 10
 	for _, pid := range pids {
-		stat := readProcess(pid, "stat")
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) <= resident {
-			continue
-		}
-		for _, ticks := range fields[ownTime : ownTime+4] {
-			u.CPUTime += number(ticks) * millisecondsPerTick
-		}
-		u.Processes += number(fields[threads])
-		u.Memory += residentPages(pid, number(fields[resident]), number(fields[threads])) * int64(os.Getpagesize())
+		stat, _ := sys.StatOf(pid) // one that is gone uses nothing
+		u.CPUTime += stat.CPUTime.Milliseconds()
+		u.Processes += stat.Threads
+		u.Memory += residentPages(pid, stat) * int64(os.Getpagesize())
 	}
 	return u
 }
 
 // residentPages looks past a first thread that has exited, which shows no memory while the others go on.
-func residentPages(pid int, shown, threads int64) int64 {
-	if shown > 0 || threads < 2 {
-		return shown
+func residentPages(pid int, stat sys.Stat) int64 {
+	if stat.ResidentPages > 0 || stat.Threads < 2 {
+		return stat.ResidentPages
 	}
 	if fields := bytes.Fields(readProcess(lastThread(pid), "statm")); len(fields) > 1 {
 		return number(fields[1])

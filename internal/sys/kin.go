@@ -7,33 +7,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Kin is a process's place among the others.
-type Kin struct {
-	Parent, Group int
-	IsZombie      bool
-}
-
-// KinOf reports false for a process that is gone.
-func KinOf(pid int) (Kin, bool) {
-	stat, _ := ReadFile(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/stat", 0, 4096) // without it there are no fields
-	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 5)
-	if len(fields) < 5 {
-		return Kin{}, false
-	}
-	parent, _ := strconv.Atoi(string(fields[2])) // the kernel wrote both
-	group, _ := strconv.Atoi(string(fields[3]))
-	return Kin{Parent: parent, Group: group, IsZombie: string(fields[1]) == "Z"}, true
-}
-
 // IsDescendant reports whether a process or thread descends from this process.
 func IsDescendant(pid int) bool {
 	const maxSteps = 1 << 16
 	for at, self, step := pid, unix.Getpid(), 0; at > 1 && step < maxSteps; step++ {
-		switch kin, ok := KinOf(at); {
-		case ok && kin.Parent == self:
+		switch stat, ok := StatOf(at); {
+		case ok && stat.Parent == self:
 			return true
 		case ok:
-			at = kin.Parent
+			at = stat.Parent
 		case at == pid:
 			return false
 		default: // an ancestor has just ended, and its children have a new parent
@@ -61,8 +43,8 @@ func Descendants() []int {
 	if unix.Access("/proc/thread-self/children", unix.R_OK) != nil { // a kernel may be built without these lists
 		byParent := map[int][]int{}
 		EachProcess(func(pid int) {
-			kin, _ := KinOf(pid) // no process has the number zero
-			byParent[kin.Parent] = append(byParent[kin.Parent], pid)
+			stat, _ := StatOf(pid) // no process has the number zero
+			byParent[stat.Parent] = append(byParent[stat.Parent], pid)
 		})
 		children = func(pid int) []int { return byParent[pid] }
 	}

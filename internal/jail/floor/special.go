@@ -13,7 +13,7 @@ import (
 // devices makes a /dev with only the devices that hold no data, and terminals of
 // the jail's own. The nodes are the host's, so their mounts are read-only.
 func (b *builder) devices(dev string) error {
-	for _, name := range [...]string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range plan.DeviceNodes {
 		err := b.bind("/dev/"+name, dev+"/"+name, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_RDONLY)
 		if err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("%s: %w", name, err)

@@ -50,7 +50,7 @@ func (s *server) startLimited(c *command, args []string, attributes *syscall.Pro
 	if start(restrains); restrains && isRefusal(err) && !c.cell.canTrace() {
 		if len(door) > 0 || slices.ContainsFunc(s.limiter.Limits, func(l limits.Limit) bool { return !l.Preset }) {
 			return errors.New("cannot hold the command until its limits bind, since ptrace is refused; " +
-				"run the supervisor outside any debugger or outer sandbox, with kernel.yama.ptrace_scope below 2")
+				"run the supervisor outside any debugger or outer sandbox")
 		}
 		start(false) // the watch enforces the preset's cap by itself
 	}
@@ -68,7 +68,7 @@ func (s *server) startLimited(c *command, args []string, attributes *syscall.Pro
 	return nil
 }
 
-// isRefusal knows the errors that Yama, AppArmor, SELinux and seccomp filters give.
+// isRefusal knows the errors that a tracer, AppArmor, SELinux and seccomp filters give.
 func isRefusal(err error) bool {
 	return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS)
 }
@@ -90,9 +90,8 @@ func (c *command) letGo() {
 
 // unstall ends a stop that may keep a fork waiting. Nothing but its death moves a child that is traced already.
 func unstall(pid int) {
-	status, _ := sys.ReadFile(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/status", 0, 16<<10) // then it has no tracer
 	signal := unix.SIGCONT
-	if tracer, _ := sys.Status(status).Number("TracerPid", 10); tracer != 0 && unix.Tgkill(unix.Getpid(), int(tracer), 0) == nil {
+	if tracer, _ := sys.StatusOf(pid).Number("TracerPid", 10); tracer != 0 && unix.Tgkill(unix.Getpid(), int(tracer), 0) == nil {
 		signal = unix.SIGKILL
 	}
 	_ = unix.Kill(pid, signal) // it may have been killed since

@@ -58,8 +58,8 @@ func (c *command) members() (pids []int) {
 
 // isRunning is false for a zombie, which can be closed to inspection too.
 func isRunning(pid int) bool {
-	kin, exists := sys.KinOf(pid)
-	return exists && !kin.IsZombie
+	stat, exists := sys.StatOf(pid)
+	return exists && !stat.IsZombie
 }
 
 // killAll kills what the command started. A killed process cannot fork, so a pass

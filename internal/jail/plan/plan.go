@@ -32,6 +32,9 @@ const (
 	Proc
 )
 
+// DeviceNodes are the host's devices that a jail gets, besides terminals of its own. None holds data.
+var DeviceNodes = [...]string{"null", "zero", "full", "random", "urandom", "tty"}
+
 // SharedCaches is the one mount behind the caches that have no host's copy beneath them.
 const SharedCaches = ownFolder + "/caches"
 

@@ -21,8 +21,6 @@ import (
 //	/tmp/supervisor-UID/ID/run          XDG_RUNTIME_DIR, and the supervisor's own files
 const ownTemporary = "/tmp"
 
-var hostDevices = [...]string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"}
-
 // A move takes a layout to the private folder.
 type move struct {
 	*survey
@@ -125,7 +123,7 @@ func (m *move) moveAreas() {
 		switch {
 		case area.Zone == pathguard.Outside || area.Zone == pathguard.Cache:
 		case area.Zone == pathguard.Device:
-			for _, name := range hostDevices {
+			for _, name := range append(DeviceNodes[:], "ptmx", "pts") {
 				add(pathguard.Area{Path: area.Path + "/" + name, Zone: pathguard.Device})
 			}
 		case area.Zone == pathguard.Private && area.Temporary && area.Path != m.home:
