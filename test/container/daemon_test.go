@@ -15,8 +15,9 @@ import (
 )
 
 // waiting starts a jail in the background, as $!, and returns once its command runs.
-const waiting = `rm -f step-*; supervisor run --image debian:12 $FLAGS -- sh -c 'touch step-up; exec sleep 1000 "$0"' 0.$$ & await up
-jailed() { pgrep -f "^sleep 1000 0.$$"; }; jailed > /dev/null || sleep 1; tender=$(pgrep -P $! -f supervisor-containerd)
+const waiting = `rm -f step-*; supervisor run --image debian:12 $FLAGS -- sleep 1000 0.$$ &
+jailed() { pgrep -f "^sleep 1000 0.$$"; }; until jailed > /dev/null; do kill -0 $! || exit; sleep 0.01; done
+tender=$(pgrep -P $! -f supervisor-containerd); touch step-up
 `
 
 // background runs a script that reaches step-up, and returns a function that waits for its output.

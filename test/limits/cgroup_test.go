@@ -47,7 +47,7 @@ func TestTheJailCannotLeaveItsCgroup(t *testing.T) {
 
 // crash kills, of the processes around a running jail, those whose argv[0] is one of names.
 func (h *host) crash(names ...string) {
-	cmd := h.supervisor("run", "--", "sh", "-c", "touch step-started; sleep 60")
+	cmd := h.supervisor("run", "--", "sh", "-c", "touch step-started; sleep 600")
 	h.must(cmd.Start())
 	h.eventually("the command runs", func() bool { return os.Remove(h.Work+"/step-started") == nil })
 	procs, err := os.ReadFile(h.cgroup + "/supervisor-others/cgroup.procs")

@@ -41,7 +41,8 @@ elif kind == "threads":
         try:
             threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
         except RuntimeError:
-            time.sleep(1)
+            # A cgroup has counted the refusal. The watch needs the threads there when it next looks.
+            time.sleep(0 if "/supervisor-jail-" in open("/proc/self/cgroup").read() else seconds)
             sys.exit("no more threads")
 elif kind == "cpu":
     while time.process_time() < amount:
@@ -106,7 +107,7 @@ func (h *host) groups() []string {
 
 func (h *host) eventually(what string, holds func() bool) {
 	h.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(harness.Timeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			h.Fatal("never happened: " + what)
 		}
@@ -130,7 +131,7 @@ func (h *host) run(script string, status int, parts ...string) {
 	h.Helper()
 	cmd := h.supervisor("run", "--", "bash", "-c", script)
 	out, _ := cmd.CombinedOutput()
-	if got := cmd.ProcessState.ExitCode(); got != status || (status == 0 && strings.Contains(string(out), "limits.")) {
+	if got := cmd.ProcessState.ExitCode(); got != status || (len(parts) == 0 || status == 0) && strings.Contains(string(out), "limits.") {
 		h.Errorf("%s: exit %d, want %d\n%s", script, got, status, out)
 	}
 	h.want(string(out), parts...)

@@ -1,6 +1,7 @@
 package limits_test
 
 import (
+	"sync"
 	"testing"
 )
 
@@ -29,8 +30,14 @@ func TestProcesses(t *testing.T) {
 	})
 }
 
+// crowd is held by a test that starts hundreds of threads. Several at once would use up the room
+// that a jail without a user namespace leaves for the user's other work, and fail other tests' forks.
+var crowd sync.Mutex
+
 func TestTheDefaultCapsProcesses(t *testing.T) {
 	each(t, "", func(h *host) {
+		crowd.Lock()
+		defer crowd.Unlock()
 		h.run("python3 load.py threads 500; ulimit -Hu; ! ulimit -u 1000000", 0, "done")
 		cmd := h.supervisor("run", "--", "python3", "load.py", "threads", "4400", "30")
 		out, err := cmd.CombinedOutput()
@@ -60,10 +67,13 @@ func TestFileSize(t *testing.T) {
 
 func TestTime(t *testing.T) {
 	each(t, "limits.time = '1h'\nlimits.call.time = '1s'", func(h *host) {
-		h.run("exit 3", 3)
 		h.run("trap '' TERM; setsid sleep 60 & sleep 60", killed, "was ended by limits.call.time = 1s")
 		h.logged("limits.call.time")
 	})
+}
+
+func TestACommandThatFailsInTimeMeetsNoLimit(t *testing.T) {
+	each(t, "limits.time = '1h'\nlimits.call.time = '30m'", func(h *host) { h.run("exit 3", 3) })
 }
 
 func TestAProjectOnlyLowers(t *testing.T) {
@@ -106,6 +116,8 @@ func TestWithoutPtrace(t *testing.T) {
 // Without a user namespace, the kernel counts the user's other threads with the jail's.
 func TestOtherWorkLeavesTheJailItsShare(t *testing.T) {
 	each(t, "limits.processes = 20", func(h *host) {
+		crowd.Lock()
+		defer crowd.Unlock()
 		h.Must(`mkfifo step-up step-go
 			supervisor run -- bash -c 'echo > step-up; read < step-go; python3 load.py threads 10' & read < step-up
 			python3 -c 'import threading, time
