@@ -1,5 +1,7 @@
 package tokenfile
 
+import "strings"
+
 // identity is what a view shows of a unit, layout aside.
 //
 // Invariant: merge decides by identities alone and never compares anything with
@@ -14,6 +16,13 @@ func (u *unit) identity() identity { return identity{u.kind, u.section(), u.name
 // key is the identity without the value.
 func (u *unit) key() identity { return identity{kind: u.kind, section: u.section(), name: u.name} }
 
+// anyName is the identity without the name that git's "[remote "NAME"]" gives a section.
+func (u *unit) anyName() identity {
+	id := u.identity()
+	id.section, _, _ = strings.Cut(id.section, ".")
+	return id
+}
+
 // merger writes the units of an edit, with the hidden ones of the original
 // among them.
 type merger struct {
@@ -24,6 +33,7 @@ type merger struct {
 	ordered bool
 
 	source   map[*unit]*unit // a unit of the edit -> the original that it leaves unchanged
+	renamed  map[*unit]*unit // an entry of the edit -> the original that it repeats in a renamed section
 	position map[*unit]int   // of each unit in the original
 	// waiting holds the originals still to be written, hidden or unchanged, and
 	// queues lists them in order: all together if ordered, or else by section.
@@ -37,10 +47,12 @@ type merger struct {
 func merge(original, edited document, ordered bool) document {
 	m := merger{
 		out: document{mark: edited.mark}, ordered: ordered,
-		source: map[*unit]*unit{}, position: map[*unit]int{},
+		source: map[*unit]*unit{}, renamed: map[*unit]*unit{}, position: map[*unit]int{},
 		waiting: map[*unit]bool{}, queues: map[string][]*unit{},
 	}
-	m.pair(original.units, edited.units)
+	if m.pair(original.units, edited.units); ordered {
+		m.pairRenamed(original.units, edited.units)
+	}
 	for i, u := range edited.units {
 		sharesLine := i > 0 && !edited.units[i-1].endsLine()
 		if !sharesLine {
@@ -88,6 +100,22 @@ func (m *merger) pair(original, edited []*unit) {
 			m.waiting[u] = true
 		}
 		m.queues[m.queueName(u)] = append(m.queues[m.queueName(u)], u)
+	}
+}
+
+// pairRenamed lets a URL keep its credentials through "git remote rename" and "git branch -m".
+// They still go only to the same URL, and only from an entry that is gone.
+func (m *merger) pairRenamed(original, edited []*unit) {
+	gone := map[identity][]*unit{}
+	for _, u := range original {
+		if u.kind == entry && u.scrubbed() && !m.waiting[u] {
+			gone[u.anyName()] = append(gone[u.anyName()], u)
+		}
+	}
+	for _, u := range edited {
+		if same := gone[u.anyName()]; len(same) > 0 && m.source[u] == nil && !u.hidden && !u.scrubbed() {
+			m.renamed[u], gone[u.anyName()] = same[0], same[1:]
+		}
 	}
 }
 
@@ -147,6 +175,7 @@ func (m *merger) writeHeader(u *unit, following []*unit) {
 func (m *merger) writeEntry(u *unit) {
 	source := m.source[u]
 	if source == nil {
+		source = m.renamed[u]
 		m.enter(u.header)
 	} else {
 		m.drain(func(h *unit) bool { return m.position[h] >= m.position[source] })

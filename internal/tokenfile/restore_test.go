@@ -36,6 +36,13 @@ func TestRestore(t *testing.T) {
 			Git, "[url \"https://S3CRET@a.test\"]\ninsteadOf=a\n", "[url \"https://a.test\"]\ninsteadOf=a\ninsteadOf=b\n",
 			"[url \"https://S3CRET@a.test\"]\ninsteadOf=a\n[url \"https://a.test\"]\ninsteadOf=b\n",
 		},
+		{Git, "[remote.a]\nurl=https://S3CRET@a.test\n", "[remote.b]\nurl=https://a.test\n", "[remote.b]\nurl=https://S3CRET@a.test\n"},
+		{Git, "[remote.a]\nurl=https://S3CRET@a.test\n", "[remote.b]\nurl=https://b.test\n", "[remote.b]\nurl=https://b.test\n"},
+		{Git, "[remote.a]\nurl=https://S3CRET@a.test\n", "[submodule.a]\nurl=https://a.test\n", "[submodule.a]\nurl=https://a.test\n"},
+		{
+			Git, "[remote.a]\nurl=https://S3CRET@a.test\n", "[remote.b]\nurl=https://a.test\n[remote.a]\nurl=https://a.test\n",
+			"[remote.b]\nurl=https://a.test\n[remote.a]\nurl=https://S3CRET@a.test\n",
+		},
 		{Maven, "<servers>S3CRET</servers>", "<a/>", refused},
 	} {
 		got, err := Restore(c.format, keysFor(c.format), []byte(c.original), []byte(c.edited))
@@ -94,7 +101,7 @@ func TestEditingTheViewIsLikeEditingTheFile(t *testing.T) {
 	for _, command := range []string{
 		"user.name N", "core.bare true", "remote.origin.prune true", "remote.origin.url https://c.test/r",
 		"--unset core.bare", "--unset http.https://a.test/.sslVerify", "--unset gc.auto",
-		"http.https://a.test/.sslVerify false", "--remove-section remote.origin",
+		"http.https://a.test/.sslVerify false", "--remove-section remote.origin", "--rename-section remote.origin remote.up",
 	} {
 		edited, _ := gitConfig(t, view, strings.Fields(command)...)
 		direct, _ := gitConfig(t, original, strings.Fields(command)...)

@@ -53,7 +53,7 @@ func View(f Format, keys Keys, data []byte) (view []byte, hid bool, err error) {
 // A left-out entry returns to its own section, which is made again if the edit
 // removed it, unless the edit sets that key itself. A URL's credentials return
 // only to an entry with the same key and the same visible value, so that they
-// cannot be moved to another host.
+// cannot be moved to another host. In git's syntax its subsection may have been renamed.
 //
 // Invariant: a View of the result shows nothing that the View of original hid.
 // An edit that would break this is an error. Checked by FuzzRestore.
