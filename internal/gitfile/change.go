@@ -28,7 +28,8 @@ type Places interface {
 // CheckChange returns nil if after differs from before only by removing
 // entries that are settable or removable, and by adding entries that are
 // settable with their value. The last value wins in git, so moving or repeating
-// an entry counts as adding it. An entry that stays in place is never refused.
+// an entry counts as adding it. An entry that stays in place is never refused,
+// but a remote may lose its last URL only if its name is acceptable as a path.
 // The error names a key and never a value.
 func (r Rules) CheckChange(before, after []byte, places Places) error {
 	old, err := ParseConfig(before)
@@ -45,7 +46,10 @@ func (r Rules) CheckChange(before, after []byte, places Places) error {
 	if err := checkPinned(oldPinned, newPinned); err != nil {
 		return err
 	}
-	return j.checkLoose(oldLoose, newLoose)
+	if err := j.checkLoose(oldLoose, newLoose); err != nil {
+		return err
+	}
+	return j.checkLostRemotes(old)
 }
 
 // judge holds what one CheckChange knows.
@@ -58,11 +62,26 @@ type judge struct {
 func definedRemotes(entries []Entry) map[string]bool {
 	names := map[string]bool{}
 	for _, e := range entries {
-		if e.Section == "remote" && e.Name == "url" && e.Value != "" {
+		if e.definesRemote() {
 			names[e.Subsection] = true
 		}
 	}
 	return names
+}
+
+func (e Entry) definesRemote() bool {
+	return e.Section == "remote" && e.Name == "url" && e.Value != ""
+}
+
+// checkLostRemotes judges the name of each remote that is no longer defined. Git takes such a word
+// for a folder, whether a branch's entry still has it or the user types it, and a push runs that folder's hooks.
+func (j *judge) checkLostRemotes(old []Entry) error {
+	for _, e := range old {
+		if e.definesRemote() && e.Subsection != "" && !j.remotes[e.Subsection] && !j.fitsLocal(e.Subsection) {
+			return refusal(&e, "may not be removed, since git would then take the remote's name for a folder that the jail can make a repository")
+		}
+	}
+	return nil
 }
 
 // fact is an entry without its layout, so that == means "git reads the same".

@@ -2,18 +2,19 @@ package gitfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// places accepts the paths under /ok, and records what it was asked.
-type places struct{ asked []string }
+// places accepts the paths under /ok and the harmless ones, and records what it was asked.
+type places struct{ harmless, asked []string }
 
 func (p *places) Worktree(path string) bool { return p.LocalRemote(path) }
 
 func (p *places) LocalRemote(path string) bool {
 	p.asked = append(p.asked, path)
-	return strings.HasPrefix(path, "/ok/")
+	return strings.HasPrefix(path, "/ok/") || slices.Contains(p.harmless, path)
 }
 
 func testRules(t testing.TB) Rules {
@@ -105,6 +106,18 @@ func TestUnchangedEntriesAreNotJudged(t *testing.T) {
 	}
 }
 
+func TestTheNameOfARemovedRemoteIsJudgedAsAPath(t *testing.T) {
+	const before = "[remote.r]url=https://a.test/r\nurl=https://b.test/r\n"
+	for after, isLost := range map[string]bool{"": true, "[remote.r]fetch=a": true, "[remote.s]url=https://a.test/r": true, "[remote.r]url=https://b.test/r": false} {
+		if err := testRules(t).CheckChange([]byte(before), []byte(after), &places{}); (err != nil) != isLost {
+			t.Errorf("%q: got %v", after, err)
+		}
+		if err := testRules(t).CheckChange([]byte(before), []byte(after), &places{harmless: []string{"r"}}); err != nil {
+			t.Errorf("%q, with nothing at that path: got %v", after, err)
+		}
+	}
+}
+
 func TestOrdinaryGitCommandsAreAccepted(t *testing.T) {
 	dir := t.TempDir()
 	git(t, dir, "init")
@@ -114,7 +127,7 @@ func TestOrdinaryGitCommandsAreAccepted(t *testing.T) {
 	} {
 		before := read(t, dir, ".git/config")
 		git(t, dir, strings.Fields(command)...)
-		if err := testRules(t).CheckChange(before, read(t, dir, ".git/config"), nil); err != nil {
+		if err := testRules(t).CheckChange(before, read(t, dir, ".git/config"), &places{harmless: []string{"origin", "up"}}); err != nil {
 			t.Errorf("git %s: %v", command, err)
 		}
 	}

@@ -200,3 +200,25 @@ func TestRootMakesNoSetuidFile(t *testing.T) {
 		}
 	}
 }
+
+func TestRenamingARemoteKeepsItsToken(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		h.Must("git remote add forge https://user:$SECRET@forge.invalid/r")
+		h.wantNo(h.serve().works("git remote rename forge up && git remote -v && cat .git/config"), h.Secret)
+		h.want(h.Must("git config remote.up.url"), "https://user:"+h.Secret+"@forge.invalid/r")
+	})
+}
+
+// Git takes a word that names no remote for a folder, and a push runs that folder's hooks.
+func TestARemovedRemoteLeavesNoRepositoryInItsPlace(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		s := h.serve()
+		s.works("for name in early late plain; do git remote add $name https://forge.invalid/r; done")
+		s.works("git remote remove plain && git remote remove late && git init -q --bare early")
+		s.refused("git remote remove early")
+		s.refused("git init -q --bare late")
+		remotes := h.Must("git remote")
+		h.want(remotes, "early")
+		h.wantNo(remotes, "late", "plain")
+	})
+}
