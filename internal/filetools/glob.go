@@ -25,6 +25,25 @@ type GlobArgs struct {
 	MaxMatches int `json:"max_matches,omitempty"`
 	// UseDefaultIgnore says whether ignore files apply. Nil means true.
 	UseDefaultIgnore *bool `json:"use_default_ignore,omitempty"`
+	// PathFromPattern is set by Rooted. A missing directory then means no match, and is no error.
+	PathFromPattern bool `json:"-"`
+}
+
+// Rooted moves the plain directories that start the pattern to Path. Nothing outside
+// that path is then listed, so rules and questions can go by it.
+func (args GlobArgs) Rooted() GlobArgs {
+	trimmed := strings.TrimRight(args.Pattern, "/")
+	base, rest := doublestar.SplitPattern(trimmed)
+	switch {
+	case base == ".":
+		args.Path = cmp.Or(args.Path, ".")
+	case path.IsAbs(base) || strings.HasPrefix(args.Pattern, "~/"):
+		args.Path, args.PathFromPattern = base, true
+	default:
+		args.Path, args.PathFromPattern = join(args.Path, base), true
+	}
+	args.Pattern = rest + args.Pattern[len(trimmed):]
+	return args
 }
 
 // GlobResult holds one path a row.
@@ -35,27 +54,14 @@ type GlobResult struct {
 // Glob lists the paths that match a pattern. The directories that start the
 // pattern are taken as part of the path, so they may be links or ignored.
 func (t *Tools) Glob(ctx context.Context, args GlobArgs) (GlobResult, error) {
-	root, pattern := splitGlob(args.Path, args.Pattern)
-	result, err := t.glob(ctx, root, pattern, args)
-	return GlobResult{result}, failure("list", root, err)
+	args = args.Rooted()
+	result, err := t.glob(ctx, args)
+	return GlobResult{result}, failure("list", args.Path, err)
 }
 
-// splitGlob moves the plain directories at the start of pattern to dir.
-func splitGlob(dir, pattern string) (root, rest string) {
-	trimmed := strings.TrimRight(pattern, "/")
-	base, rest := doublestar.SplitPattern(trimmed)
-	rest += pattern[len(trimmed):]
-	switch {
-	case base == ".":
-		return cmp.Or(dir, "."), rest
-	case path.IsAbs(base) || strings.HasPrefix(pattern, "~/"):
-		return base, rest
-	}
-	return join(dir, base), rest
-}
-
-func (t *Tools) glob(ctx context.Context, root, pattern string, args GlobArgs) (SearchResult, error) {
-	if args.Pattern == "" {
+func (t *Tools) glob(ctx context.Context, args GlobArgs) (SearchResult, error) {
+	root, pattern := args.Path, args.Pattern
+	if pattern == "" {
 		return SearchResult{}, errors.New(`the pattern is empty; give one such as "**/*.go"`)
 	}
 	glob, err := parseGlob(pattern, false)
@@ -67,7 +73,7 @@ func (t *Tools) glob(ctx context.Context, root, pattern string, args GlobArgs) (
 		return SearchResult{}, err
 	}
 	dir, err := t.openArgument(root)
-	if _, refused := errors.AsType[refusal](err); !refused && errors.Is(err, unix.ENOENT) && root != args.Path {
+	if _, refused := errors.AsType[refusal](err); !refused && errors.Is(err, unix.ENOENT) && args.PathFromPattern {
 		return SearchResult{Warnings: []string{"There is no directory " + quote(root) + "."}}, nil
 	}
 	if err != nil {

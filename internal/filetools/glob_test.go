@@ -67,7 +67,7 @@ func TestGlobAgreesWithDoublestar(t *testing.T) {
 func FuzzGlob(f *testing.F) {
 	f.Add(`a/{b,[{,]\}}/**/`)
 	f.Fuzz(func(_ *testing.T, pattern string) {
-		_, pattern = splitGlob("", pattern)
+		pattern = GlobArgs{Pattern: pattern}.Rooted().Pattern
 		if glob, err := parseGlob(pattern, true); err == nil {
 			glob.matches([]string{"a", "é"}, false)
 			glob.reachesBelow([]string{"a", "b"})

@@ -73,7 +73,7 @@ func (r *globRequest) target() session.Target {
 }
 
 func (r *globRequest) run(ctx context.Context, _ *session.Session, call *session.Call) (*result, error) {
-	out, err := runFileTool(ctx, call, &wire.Tool{Glob: (*filetools.GlobArgs)(r)}, func(a *wire.ToolResult) *filetools.GlobResult { return a.Glob })
+	out, err := runFileTool(ctx, call, &wire.Tool{Glob: new(filetools.GlobArgs(*r).Rooted())}, func(a *wire.ToolResult) *filetools.GlobResult { return a.Glob })
 	if err != nil {
 		return nil, err
 	}

@@ -208,6 +208,7 @@ func TestALinkOutsideKeepsItsName(t *testing.T) {
 func TestFileToolsPassEachWallWithAYes(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		h.write(h.Home+"/notes/todo.txt", "first\n")
+		h.write("sub/file", "")
 		s := h.plain()
 		for _, c := range []struct {
 			tool       string
@@ -219,6 +220,8 @@ func TestFileToolsPassEachWallWithAYes(t *testing.T) {
 			{"read_file", args{"path": ".." + privateFile}, "read " + privateFile, "", h.Secret},
 			{"grep", args{"path": "../elsewhere", "pattern": "made"}, "read_folder /elsewhere", "", h.Secret},
 			{"glob", args{"path": "~/notes", "pattern": "*"}, "read_folder /home/notes", "", "todo.txt"},
+			{"glob", args{"pattern": "~/notes/*.txt"}, "read_folder /home/notes", "", "todo.txt"},
+			{"glob", args{"path": "sub/..", "pattern": "../elsewhere/*"}, "read_folder /elsewhere", "", "private.txt"},
 			{"edit", args{"path": ".env", "old_string": "TOKEN", "new_string": "KEY"}, "write /work/.env", ".env", "KEY=" + h.Secret},
 			{"edit", args{"path": "~/notes/todo.txt", "old_string": "first", "new_string": "second"}, "write /home/notes/todo.txt", "../home/notes/todo.txt", "second"},
 			{"write_file", args{"path": "~/notes/new.txt", "content": "lasts"}, "write /home/notes/new.txt", "../home/notes/new.txt", "lasts"},
@@ -239,6 +242,20 @@ func TestFileToolsPassEachWallWithAYes(t *testing.T) {
 			h.Error("a file appeared unasked")
 		}
 	})
+}
+
+func TestGlobIsDecidedWhereItsPatternLeads(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, ordinary)
+	h.write("listed/a", "")
+	h.write("unlisted/b", "")
+	h.vibe("[tools.glob]\npermission = \"ask\"\nallowlist = [\"vibe-path:directory_recursive:$TOP/work/listed\"]\n")
+	s := h.plain()
+	h.want(s.ok("glob", args{"path": "listed", "pattern": "*"}).text, "listed/a")
+	s.fails("glob", args{"path": "listed", "pattern": "../unlisted/*"}, "waiting")
+	s.fails("glob", args{"path": "/tmp", "pattern": h.Work + "/**"}, "waiting")
+	h.want(s.ok("glob", args{"pattern": "listed/*"}).text, "listed/a")
+	h.want(s.ok("glob", args{"pattern": "listed/absent/*"}).text, "There is no directory")
 }
 
 func TestSomeWallsAreNeverAskedAbout(t *testing.T) {
