@@ -11,8 +11,8 @@ import (
 const (
 	defaultGrepMatches = 100
 	maxContextLines    = 100
-	// maxSecretBytes bounds the names of skipped secret files in a result.
-	maxSecretBytes = 4096
+	// maxNameBytes bounds each list of skipped files in a result.
+	maxNameBytes = 4096
 )
 
 // GrepArgs are the arguments of grep.
@@ -72,9 +72,7 @@ func (t *Tools) grep(ctx context.Context, args GrepArgs) (GrepResult, error) {
 		defer root.close()
 		s := newSearcher(ctx, q)
 		defer s.release()
-		if err = s.search(root, "", args.Path, report.take); errors.Is(err, errBinary) && report.found.count > 0 {
-			err = nil
-		}
+		err = s.search(root, "", args.Path, report.take)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return GrepResult{}, err
@@ -132,7 +130,7 @@ func (q *query) selects(names []string, isDir bool) bool {
 // finding is one thing that a search has to report.
 type finding struct {
 	kind     findingKind
-	text     string // the rows of a match, or the path of a secret file
+	text     string // the rows of a match, or the path of a file that was skipped
 	adjacent bool   // the rows continue those of the previous match
 }
 
@@ -141,6 +139,7 @@ type findingKind uint8
 const (
 	foundMatch findingKind = iota
 	foundSecret
+	foundNUL // after the start of a file, whose rest was not searched
 	foundUnreadable
 	foundIgnored
 )
@@ -150,10 +149,23 @@ type grepReport struct {
 	found    listing
 	separate bool // groups of rows have a divider between them
 
-	secrets     []string
-	secretCount int
-	secretBytes int
+	secrets, cut skipped
 }
+
+// skipped counts files, and names the first of them.
+type skipped struct {
+	names        []string
+	count, bytes int
+}
+
+func (s *skipped) add(name string) {
+	s.count++
+	if s.bytes += len(name); s.bytes <= maxNameBytes {
+		s.names = append(s.names, name)
+	}
+}
+
+func (s skipped) String() string { return fmt.Sprintf("%d (%s)", s.count, strings.Join(s.names, ", ")) }
 
 // take adds a finding, and reports whether there is room for more.
 func (r *grepReport) take(f finding) bool {
@@ -164,10 +176,9 @@ func (r *grepReport) take(f finding) bool {
 		}
 		return r.found.add(f.text)
 	case foundSecret:
-		r.secretCount++
-		if r.secretBytes += len(f.text); r.secretBytes <= maxSecretBytes {
-			r.secrets = append(r.secrets, f.text)
-		}
+		r.secrets.add(f.text)
+	case foundNUL:
+		r.cut.add(f.text)
 	case foundUnreadable:
 		r.found.unreadable++
 	case foundIgnored:
@@ -177,10 +188,12 @@ func (r *grepReport) take(f finding) bool {
 }
 
 func (r *grepReport) result() GrepResult {
-	result := GrepResult{SearchResult: r.found.result(), SkippedSecrets: r.secrets}
-	if r.secretCount > 0 {
-		result.warn("Secret files that were not searched: %d (%s). Only the user can open them, so ask if you need something from one.",
-			r.secretCount, strings.Join(r.secrets, ", "))
+	result := GrepResult{SearchResult: r.found.result(), SkippedSecrets: r.secrets.names}
+	if r.secrets.count > 0 {
+		result.warn("Secret files that were not searched: %s. Only the user can open them, so ask if you need something from one.", r.secrets)
+	}
+	if r.cut.count > 0 {
+		result.warn("Files that were searched only in part, because of a NUL byte: %s. Use grep -a in bash for all of one.", r.cut)
 	}
 	return result
 }

@@ -63,6 +63,26 @@ func TestGrepSaysWhatItSkipped(t *testing.T) {
 	wantWarning(t, r.Warnings, "api/.env")
 }
 
+func TestGrepSaysWhereANULEndedIt(t *testing.T) {
+	filler := strings.Repeat("-\n", chunkBytes)
+	tools := workspace(t, tree{"log": "hit\n" + filler + "\x00\nhit\n", "program": "\x00hit\n", "text": "hit\n" + filler})
+	for path, isCut := range map[string]bool{".": true, "log": true, "text": false} {
+		r, err := tools.Grep(t.Context(), GrepArgs{Pattern: "hit", Path: path})
+		check(t, err)
+		if equal(t, len(r.Warnings) > 0, isCut); isCut {
+			wantWarning(t, r.Warnings, "NUL byte: 1 (log)")
+		}
+	}
+}
+
+func TestGrepCutsAHugeMatchBetweenRows(t *testing.T) {
+	wide := strings.Repeat(strings.Repeat("x", maxRowText)+"\n", maxContextLines)
+	r, err := workspace(t, tree{"f": wide + "hit\n" + wide}).Grep(t.Context(), GrepArgs{Pattern: "hit", Context: maxContextLines})
+	check(t, err)
+	equal(t, r.WasTruncated, true)
+	equal(t, strings.HasSuffix(r.Matches, strings.Repeat("x", maxRowText)+"\n"), true)
+}
+
 func TestGrepTruncatesInPathOrder(t *testing.T) {
 	files, want := tree{"wide": strings.Repeat(strings.Repeat("\t", 400)+"\n", 200)}, ""
 	for i := range 600 {

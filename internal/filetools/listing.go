@@ -50,9 +50,9 @@ func matchLimit(asked, fallback int) (int, error) {
 func (l *listing) add(rows string) bool {
 	size, cost := fit(rows, MaxOutputBytes-l.cost)
 	l.truncated = l.truncated || l.count == l.limit || size < len(rows)
-	// A first match that is too large is cut, so that there is something to see.
+	// A first match that is too large keeps the rows that fit, so that there is something to see.
 	if !l.truncated || l.count == 0 {
-		l.rows.WriteString(rows[:size])
+		l.rows.WriteString(rows[:cmp.Or(strings.LastIndexByte(rows[:size], '\n')+1, size)])
 		l.cost += cost
 		l.count++
 	}

@@ -25,6 +25,8 @@ type scanner struct {
 	chunks, aside source
 	// found takes each matching line, and reports whether to go on.
 	found func(line) bool
+	// searched is set once the scan has gone past its first lines.
+	searched bool
 }
 
 func (s *scanner) scan() error {
@@ -52,6 +54,7 @@ func (s *scanner) scan() error {
 		if !more {
 			return cmp.Or(s.chunks.err, s.aside.err)
 		}
+		s.searched = true
 	}
 }
 

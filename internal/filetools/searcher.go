@@ -1,6 +1,9 @@
 package filetools
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // searcher searches one file after another with the same memory.
 type searcher struct {
@@ -19,6 +22,7 @@ func (s *searcher) release() {
 }
 
 // search reports the matches in f, shown as name in dir, until report returns false.
+// It returns errBinary only for a file of which it has searched nothing.
 func (s *searcher) search(f file, dir, name string, report func(finding) bool) error {
 	q := s.query
 	sc := scanner{
@@ -39,5 +43,9 @@ func (s *searcher) search(f file, dir, name string, report func(finding) bool) e
 	}
 	err := sc.scan()
 	rows.flush(unlimited)
+	if errors.Is(err, errBinary) && sc.searched {
+		report(finding{kind: foundNUL, text: listed(join(dir, name))})
+		return nil
+	}
 	return err
 }
