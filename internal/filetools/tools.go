@@ -58,8 +58,9 @@ const (
 	MaxOutputBytes = 64_000
 	// MaxFileBytes bounds what Write accepts and what Edit loads or produces.
 	MaxFileBytes = 64 << 20
-	// MaxImageBytes bounds an image that Read returns.
-	MaxImageBytes = 10 << 20
+	// MaxImageBytes bounds an image that Read returns. In base64 it stays below the 10 MiB at which
+	// common clients drop the connection.
+	MaxImageBytes = 5 << 20
 )
 
 // Tools runs the file tools. It is safe for concurrent use.

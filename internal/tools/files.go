@@ -16,8 +16,6 @@ import (
 
 const (
 	maxPathBytes = 4095
-	// maxImageBytes keeps a result, in base64, below the 10 MiB at which common clients drop the connection.
-	maxImageBytes = 5 << 20
 
 	writeWalls = " Secret files (.env), git hooks, agent and editor settings and paths outside the workspace are refused."
 )
@@ -84,9 +82,6 @@ func (r *readRequest) run(ctx context.Context, s *session.Session, call *session
 	out, err := runFileTool(ctx, call, &wire.Tool{Read: (*filetools.ReadArgs)(r)}, func(a *wire.ToolResult) *filetools.ReadResult { return a.Read })
 	if err != nil {
 		return nil, err
-	}
-	if len(out.Image) > maxImageBytes {
-		return nil, fmt.Errorf("the image has %d bytes, and clients take at most %d; read a smaller copy", len(out.Image), maxImageBytes)
 	}
 	if out.WasTruncated && !strings.HasSuffix(out.Content, "\n") { // a part of one long line
 		out.Content = s.Redactor().Piece(out.Content, redact.Cuts{End: true})
