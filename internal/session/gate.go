@@ -21,6 +21,7 @@ import (
 // gate decides which tool calls run: by the rules, then by earlier grants, then by a
 // model if smart-approve is on, and last by a person. Only a person opens a wall.
 type gate struct {
+	calls policy.Calls
 	rules *permit.Rules
 	desk  *approval.Desk
 	judge *smart.Judge // nil without smart-approve
@@ -32,7 +33,7 @@ type gate struct {
 }
 
 func (g *gate) init(pol policy.Policy, p *plan.Plan, env []string, task string, roots []string) (err error) {
-	pol.Calls = p.Calls
+	g.calls, pol.Calls = p.Calls, p.Calls
 	if g.rules, err = permit.New(&pol); err != nil || pol.Calls.SmartApprove.Origin == "" {
 		return err
 	}

@@ -116,8 +116,11 @@ func (s *Session) Roots() []string { return s.launcher.roots }
 // IsReadOnly reports whether the policy makes the roots read-only.
 func (s *Session) IsReadOnly() bool { return s.latest().plan.ReadOnly }
 
-// Calls returns what the policy says of tool calls.
-func (s *Session) Calls() policy.Calls { return s.latest().plan.Calls }
+// Calls returns what the policy said of tool calls at the start. A new jail does not change it.
+func (s *Session) Calls() policy.Calls { return s.gate.calls }
+
+// Setting returns that of the first jail. It is not safe for concurrent use, so use it before the first call.
+func (s *Session) Setting() *cli.Setting { return s.launcher.setting }
 
 // Skills loads the skills of the user and of trusted projects, and says what is wrong with any.
 func (s *Session) Skills() *skills.Library {
@@ -252,6 +255,7 @@ func (c *Call) End(outcome Outcome) (notices []string) {
 	if c.record(outcome); outcome == Cancelled {
 		return nil // nobody would read them
 	}
+	c.session.latest().refusals.settle() // or a job's refusal could miss this result
 	return append(c.notes, c.session.notices.take()...)
 }
 

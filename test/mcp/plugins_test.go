@@ -77,6 +77,13 @@ func TestAnAliasObeysItsTargetsRules(t *testing.T) {
 	s.fails("kit_find", args{"pattern": "plain"}, "disabled_tools")
 	s.fails("kit_ls", args{"pattern": "*"}, "disabled_tools")
 	s.fails("kit_ls2", args{"pattern": "*"}, "never")
+
+	// A new jail leaves the rules for calls as they were.
+	h.write(h.Home+"/.config/supervisor/config.toml", `tools.kit_look.permission = "never"`)
+	s.killInit()
+	s.works("true")
+	s.fails("kit_ls2", args{"pattern": "*"}, "never")
+	s.ok("kit_look", args{"file_path": "notes.txt"})
 }
 
 // probes prints the name of each thing that a jail can do, given the workspace as $W.
