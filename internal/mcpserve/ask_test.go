@@ -21,16 +21,16 @@ import (
 )
 
 // askingTools has "ask", which asks once for each argument and returns the answers with
-// the arguments as they then are, "hang", and "quiet".
+// the arguments as they then are, "hang", "quiet", and "enough", which withdraws the question about "briefly".
 type askingTools struct {
-	patience       time.Duration
+	withdraw       atomic.Pointer[func()]
 	started, ended atomic.Int32
 }
 
 func (*askingTools) Instructions() string { return "" }
 func (*askingTools) IsListed(string) bool { return true }
 func (*askingTools) Definitions() []mcp.Tool {
-	return []mcp.Tool{mcp.NewTool("ask"), mcp.NewTool("hang"), mcp.NewTool("quiet")}
+	return []mcp.Tool{mcp.NewTool("ask"), mcp.NewTool("hang"), mcp.NewTool("quiet"), mcp.NewTool("enough")}
 }
 
 func (b *askingTools) Call(ctx context.Context, name string, arguments tools.Arguments) *mcp.CallToolResult {
@@ -41,18 +41,21 @@ func (b *askingTools) Call(ctx context.Context, name string, arguments tools.Arg
 	case name == "hang":
 		<-ctx.Done()
 	case name == "quiet":
+	case name == "enough":
+		(*b.withdraw.Load())()
 	case asker == nil:
 		return mcp.NewToolResultText("nobody")
 	default:
 		var said []string
 		for _, a := range arguments {
-			patience := b.patience
-			if a.Name == "briefly" {
-				patience = 300 * time.Millisecond
-			}
 			asking, cancel := context.WithTimeout(ctx, patience)
+			answered := make(chan struct{})
+			if a.Name == "briefly" {
+				b.withdraw.Store(new(func() { cancel(); <-answered }))
+			}
 			answer := asker.Ask(asking, &approval.Question{Tool: name, Call: a.Name})
 			cancel()
+			close(answered)
 			said = append(said, fmt.Sprintf("%s=%v", a.Value, answer))
 		}
 		return mcp.NewToolResultText(strings.Join(said, " "))
@@ -92,7 +95,7 @@ func withPeer(t *testing.T, stateless bool, capabilities string, test func(*peer
 	synctest.Test(t, func(t *testing.T) {
 		serverIn, in := io.Pipe()
 		out, serverOut := io.Pipe()
-		p := &peer{T: t, tools: &askingTools{patience: patience}, in: in, out: json.NewDecoder(out)}
+		p := &peer{T: t, tools: &askingTools{}, in: in, out: json.NewDecoder(out)}
 		done := make(chan bool)
 		go func() { done <- New("test", p.tools, nil).ServeStream(t.Context(), serverIn, serverOut) }()
 		if stateless {
@@ -296,7 +299,7 @@ const childVariable = "SUPERVISOR_TEST_SERVER"
 // TestServerChild is the server that the official clients start.
 func TestServerChild(t *testing.T) {
 	if os.Getenv(childVariable) != "" {
-		New("test", &askingTools{patience: patience}, nil).ServeStream(t.Context(), os.Stdin, os.Stdout)
+		New("test", &askingTools{}, nil).ServeStream(t.Context(), os.Stdin, os.Stdout)
 		os.Exit(0)
 	}
 }
@@ -317,12 +320,14 @@ func TestOfficialClientsAnswer(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	go New("test", &askingTools{patience: patience}, nil).ServeListener(t.Context(), listener) //nolint:errcheck // the clients would fail
+	go New("test", &askingTools{}, nil).ServeListener(t.Context(), listener) //nolint:errcheck // the clients would fail
 	own, _ := os.Executable()
+	limited, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
 	for _, era := range []string{"initialize", "stateless"} {
 		for _, url := range []string{"", listener.Location} {
 			setup, _ := json.Marshal(map[string]string{"era": era, "url": url, "token": listener.token, "command": own, "variable": childVariable})
-			cmd := exec.CommandContext(t.Context(), "node", "--input-type=module", "--eval", string(script))
+			cmd := exec.CommandContext(limited, "node", "--input-type=module", "--eval", string(script))
 			cmd.Dir, cmd.Env = packages, append(os.Environ(), "SETUP="+string(setup))
 			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Errorf("%s %s: %v\n%s", era, url, err, out)

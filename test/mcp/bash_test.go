@@ -71,6 +71,19 @@ func TestRefusalsComeWithTheirCommand(t *testing.T) {
 	})
 }
 
+// timeOut has a command time out after it has set itself up, however slow the machine is.
+func (s *server) timeOut(setup string) outcome {
+	s.Helper()
+	for seconds := 1; ; seconds *= 2 {
+		o := s.ok("bash", args{"command": setup + "; echo >set-up; sleep 1000", "timeout_seconds": seconds})
+		if !o.TimedOut || s.read("set-up") == "" && seconds > 16 {
+			s.Fatalf("got %+v", o)
+		} else if s.read("set-up") != "" {
+			return o
+		}
+	}
+}
+
 func TestTimeoutAndCancellationEndOneTree(t *testing.T) {
 	const runaway = `(setsid bash -c '(trap "" TERM HUP; echo $BASHPID >runaway; exec sleep 1000) &' &) </dev/null &>/dev/null; `
 	eachSetup(t, func(h *host) {
@@ -85,8 +98,8 @@ func TestTimeoutAndCancellationEndOneTree(t *testing.T) {
 			}
 			s.bash("rm runaway")
 		}
-		o := s.ok("bash", args{"command": runaway + "echo so far; sleep 1000", "timeout_seconds": 2})
-		if !o.TimedOut || o.Stdout != "so far\n" {
+		o := s.timeOut("rm -f runaway; " + runaway + "until [ -s runaway ]; do sleep 0.02; done; echo so far")
+		if o.Stdout != "so far\n" {
 			h.Errorf("got %+v", o)
 		}
 		check()
@@ -155,19 +168,19 @@ func TestBackgroundProcesses(t *testing.T) {
 func TestStopLetsEveryProcessCleanUp(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		s := h.serve()
-		s.ok("process_start", args{"command": `setsid bash -c 'trap "sleep 0.1; touch cleaned; exit" TERM; echo > up; sleep 100 & wait' > /dev/null 2>&1 &`})
+		s.ok("process_start", args{"command": `setsid bash -c 'trap "sleep 0.1; echo >cleaned; exit" TERM; echo > up; sleep 100 & wait' > /dev/null 2>&1 &`})
 		h.awaitFile("up")
 		s.ok("process_stop", args{"process_id": "p1"})
-		h.read("cleaned")
+		h.awaitFile("cleaned")
 	})
 }
 
 func TestTimeoutEndsAProgramThatCannotBeInspected(t *testing.T) {
 	eachSetup(t, func(h *host) {
-		h.Must(`echo 'int pause(void); int main(void) { pause(); }' | gcc -static -o opaque -x c -; chmod 111 opaque`)
+		h.Must(`echo 'long write(int, const void *, unsigned long); int pause(void); int main(void) { write(1, "up", 2); pause(); }' | gcc -static -o opaque -x c -; chmod 111 opaque`)
 		s := h.serve()
-		s.bash("sleep 100 > /dev/null 2>&1 & echo $! > other")
-		s.call("bash", args{"command": "setsid ./opaque & echo $! > pid; sleep 100", "timeout_seconds": 1})
+		s.bash("sleep 1000 > /dev/null 2>&1 & echo $! > other")
+		s.timeOut("rm -f up; setsid ./opaque > up & echo $! > pid; until [ -s up ]; do sleep 0.02; done")
 		h.eventually("it is gone", func() bool { return !s.isRunning("pid") })
 		if !s.isRunning("other") {
 			h.Error("another call's job was killed")

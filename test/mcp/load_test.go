@@ -78,7 +78,7 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 	}
 	s := h.serve()
 	pids := map[string]int{"server": s.Cmd.Process.Pid, "init": s.initPID()}
-	run := func(calls int64) map[string]usage {
+	run := func(calls int64) {
 		var next atomic.Int64
 		var clients sync.WaitGroup
 		for range 32 {
@@ -90,11 +90,6 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 		}
 		clients.Wait()
 		h.eventually("init has no child, dead or alive", func() bool { return len(client.Children(s.initPID())) == 0 })
-		used := map[string]usage{}
-		for name, pid := range pids {
-			used[name] = usageOf(pid)
-		}
-		return used
 	}
 	// Init keeps a thread and a few descriptors for each command that has run at once, so start at the peak.
 	var peak []pending
@@ -104,13 +99,20 @@ func TestLoadLeavesNothingBehind(t *testing.T) {
 	for _, p := range peak {
 		s.await(p)
 	}
-	before, after := run(2000), run(10_000)
-	t.Logf("before %v, after %v", before, after)
+	run(2000)
+	before := map[string]usage{}
+	for name, pid := range pids {
+		before[name] = usageOf(pid)
+	}
+	run(10_000)
 	const maxCached = 64 * 2 * 6 // commands at once, threads for each, handles for each
-	for name := range pids {
-		if after[name].kib > before[name].kib+16<<10 || after[name].descriptors > before[name].descriptors+4 || after[name].cached > maxCached {
-			t.Errorf("%s grew from %+v to %+v", name, before[name], after[name])
-		}
+	for name, pid := range pids {
+		t.Logf("%s: before %+v, after %+v", name, before[name], usageOf(pid))
+		// The memory of a burst is returned only once the process is idle.
+		h.eventually(name+" is back to its size", func() bool {
+			after := usageOf(pid)
+			return after.kib <= before[name].kib+16<<10 && after.descriptors <= before[name].descriptors+4 && after.cached <= maxCached
+		})
 	}
 	h.want(s.bash("ls /tmp/supervisor-output-* | wc -l").Stdout, "256")
 }

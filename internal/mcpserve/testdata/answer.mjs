@@ -1,6 +1,6 @@
 // Answers the questions of ask_test.go's server with an official client. It runs in test/mcp, which has the packages.
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
+import { once } from "node:events";
 
 const { era, command, variable, url, token } = JSON.parse(process.env.SETUP);
 const stateless = era === "stateless";
@@ -16,14 +16,16 @@ const client = new Client(
 );
 const errors = [];
 client.onerror = (error) => errors.push(error);
-let withdrawn = false;
+let noteWithdrawal;
+const withdrawn = new Promise((resolve) => (noteWithdrawal = resolve));
 client.setRequestHandler(stateless ? "elicitation/create" : ElicitRequestSchema, async ({ params }, extra) => {
   assert.deepEqual(params.requestedSchema.properties.answer.enum, ["once", "session", "always", "no"]);
   const word = params.message.match(/\| (\w+)/)[1];
   if (word === "decline" || word === "cancel") return { action: word };
   if (word === "briefly") {
-    await sleep(1000);
-    withdrawn = stateless || extra.signal.aborted;
+    await client.callTool({ name: "enough", arguments: {} });
+    if (!stateless && !extra.signal.aborted) await once(extra.signal, "abort");
+    noteWithdrawal();
     return { action: "accept", content: { answer: "always" } };
   }
   return { action: "accept", content: { answer: word } };
@@ -38,8 +40,7 @@ const ask = async (args) => (await client.callTool({ name: "ask", arguments: arg
 assert.equal(await ask({ once: 1, session: 2, always: 3, no: 4, decline: 5, cancel: 6 }), "1=once 2=session 3=always 4=no 5=no 6=no");
 assert.deepEqual(await Promise.all([ask({ once: 1 }), ask({ no: 2 }), ask({})]), ["1=once", "2=no", ""]);
 assert.equal(await ask({ briefly: 1 }), "1=no");
-for (let tries = 0; !withdrawn && tries < 100; tries++) await sleep(50);
-assert.ok(withdrawn);
+await withdrawn;
 assert.equal(await ask({ once: 1 }), "1=once");
 assert.deepEqual(errors, []);
 await client.close();
