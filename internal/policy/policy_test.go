@@ -132,14 +132,17 @@ func TestAConfigInTheWorkspaceOnlyTightens(t *testing.T) {
 }
 
 func TestABrokenConfigIsNotAnAbsentOne(t *testing.T) {
-	config := filepath.Join(t.TempDir(), "config.toml")
-	if _, err := Load(Sources{UserConfig: config}); err != nil {
-		t.Errorf("absent: %v", err)
-	}
-	if err := os.Symlink("gone", config); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Load(Sources{UserConfig: config}); err == nil {
-		t.Error("a dangling link was taken for no config")
+	for _, link := range []string{userConfig, "home/.config/supervisor", "home/.config", "home/.vibe", "home/.vibe/agents", "shop/.supervisor"} {
+		w := newWorld(t, nil)
+		w.load(t)
+		must(t, os.MkdirAll(filepath.Dir(w.path(link)), 0o700))
+		must(t, os.Symlink(w.path("dotfiles"), w.path(link)))
+		if _, err := Load(w.Sources); err == nil {
+			t.Errorf("a dangling link at %s was taken for no config", link)
+		}
+		if link != userConfig {
+			must(t, os.Mkdir(w.path("dotfiles"), 0o700))
+			w.load(t)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -63,19 +64,35 @@ func (s *source) unreadable(err error) error {
 	if errors.Is(err, sys.ErrTooLarge) {
 		return fmt.Errorf("%s: a policy file may hold at most 1 MiB", s.path)
 	}
+	if link := s.brokenLink(); link != "" {
+		return fmt.Errorf("cannot read the policy %s: the link %s cannot be followed (%w); fix or remove it", s.path, link, err)
+	}
 	return fmt.Errorf("cannot read the policy %s: %w; fix the file or its path", s.path, err)
 }
 
+// brokenLink returns the file, or a folder above it, if that is a link which leads nowhere.
+func (s *source) brokenLink() string {
+	var st unix.Stat_t
+	for at := s.path; s.isLinked && at != filepath.Dir(at); at = filepath.Dir(at) {
+		if unix.Lstat(at, &st) == nil {
+			if unix.Stat(at, &st) != nil {
+				return at
+			}
+			break
+		}
+	}
+	return ""
+}
+
 // isAbsent tells a config that was never written from one that is broken, such
-// as a dangling link, whose deny rules must not be dropped silently. A folder of
-// the user's that we may not search is another user's home.
+// as one behind a dangling link, whose deny rules must not be dropped silently. A
+// folder of the user's that we may not search is another user's home.
 func (s *source) isAbsent(err error) bool {
-	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
-	if isMissing && !s.isLinked {
-		return true
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return s.brokenLink() == ""
 	}
 	var st unix.Stat_t
-	return (isMissing || (errors.Is(err, fs.ErrPermission) && s.standing == personal)) && unix.Lstat(s.path, &st) != nil
+	return errors.Is(err, fs.ErrPermission) && s.standing == personal && unix.Lstat(s.path, &st) != nil
 }
 
 // message returns a remark as it may be shown.

@@ -30,7 +30,7 @@ func findContent(folder string) (found, loaded []string) {
 		if first, _, _ := strings.Cut(t.name, "/"); first != group {
 			group, hasGroup = first, exists(folder+"/"+first)
 		}
-		if hasGroup && exists(folder+"/"+t.name) {
+		if hasGroup && (exists(folder+"/"+t.name) || (strings.HasSuffix(t.name, "/config.toml") && dangles(folder+"/"+group))) {
 			if found = append(found, t.name); t.isLoaded {
 				loaded = append(loaded, t.name)
 			}
@@ -43,4 +43,10 @@ func findContent(folder string) (found, loaded []string) {
 func exists(path string) bool {
 	var st unix.Stat_t
 	return unix.Lstat(path, &st) == nil
+}
+
+// dangles reports whether a name that exists is a link to nothing. A folder of settings may be missing behind it.
+func dangles(path string) bool {
+	var st unix.Stat_t
+	return unix.Stat(path, &st) != nil
 }
