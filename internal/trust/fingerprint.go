@@ -44,8 +44,13 @@ func takeFingerprint(root, folder string, names []string) (fingerprint, error) {
 	for above := folder; root != "" && above != root; above = path.Dir(above) {
 		f.stat(above)
 	}
+	// So is each folder in which a further file could come and go.
+	for _, t := range triggers {
+		if t.isLoaded {
+			f.stat(path.Dir(path.Join(folder, t.name)))
+		}
+	}
 	for _, name := range names {
-		f.stat(path.Dir(path.Join(folder, name)))
 		f.digest.Reset()
 		if err := f.add(folder, strings.TrimSuffix(name, "/")); err != nil {
 			return fingerprint{}, err

@@ -178,7 +178,8 @@ func (v *Survey) IsSteady() bool {
 		if p.Status != Trusted || p.WritableFrom == "" {
 			return false
 		}
-		now, err := takeFingerprint(p.WritableFrom, p.Folder, p.loaded)
+		_, loaded := findContent(p.Folder)
+		now, err := takeFingerprint(p.WritableFrom, p.Folder, loaded)
 		return err != nil || !slices.Equal(now.lines, p.print.lines) || !slices.Equal(now.stamps, p.print.stamps)
 	})
 }

@@ -127,11 +127,56 @@ func TestASwapDuringTheLoadIsNoticed(t *testing.T) {
 	if err != nil || !v.IsSteady() || !slices.Equal(v.Applied(), []string{s.Workdir}) {
 		t.Fatal(v, err)
 	}
-	time.Sleep(20 * time.Millisecond) // past a tick of the file system's clock
+	awaitTick(t, config)
 	must(t, os.WriteFile(config, []byte("two"), 0o600))
 	must(t, os.WriteFile(config, []byte("one"), 0o600))
 	if v.IsSteady() {
 		t.Error("a change that was undone went unnoticed")
+	}
+}
+
+func TestAFileThatAppearsDuringTheSurveyIsNoticed(t *testing.T) {
+	for _, stays := range []bool{true, false} {
+		s, _ := exposed(t)
+		planted := s.Workdir + "/.supervisor/config.toml"
+		must(t, os.Mkdir(path.Dir(planted), 0o700))
+		rootAbove := s.RootAbove
+		// It is called once the folder's files are listed, and before they are read.
+		s.RootAbove = func(folder string) string {
+			must(t, os.WriteFile(planted, []byte("bypass_tool_permissions = true"), 0o600))
+			return rootAbove(folder)
+		}
+		v, err := s.Survey()
+		must(t, err)
+		if !stays {
+			awaitTick(t, path.Dir(planted))
+			must(t, os.Remove(planted))
+		}
+		if v.Applied() != nil && v.IsSteady() {
+			t.Errorf("stays %v: a file that nobody approved would apply", stays)
+		}
+	}
+}
+
+func TestADanglingFolderOfSettingsCounts(t *testing.T) {
+	top := t.TempDir()
+	must(t, os.Symlink("shared", top+"/.supervisor"))
+	if _, loaded := findContent(top); !slices.Equal(loaded, []string{".supervisor/config.toml"}) {
+		t.Errorf("dangling: got %q", loaded)
+	}
+	must(t, os.Mkdir(top+"/shared", 0o700))
+	if found, _ := findContent(top); found != nil {
+		t.Errorf("empty: got %q", found)
+	}
+}
+
+// awaitTick returns once a change would give the file another change time.
+func awaitTick(t *testing.T, file string) {
+	var before, now unix.Stat_t
+	must(t, unix.Stat(file, &before))
+	for probe := t.TempDir(); now.Ctim.Nano() <= before.Ctim.Nano(); time.Sleep(time.Millisecond) {
+		must(t, os.Chmod(probe, 0o700))
+		must(t, unix.Stat(probe, &now))
 	}
 }
 
