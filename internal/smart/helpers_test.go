@@ -58,7 +58,10 @@ type provider struct {
 func unstartedProvider(t *testing.T, script ...http.HandlerFunc) *provider {
 	p := new(provider)
 	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // the client's time ran out
+		}
 		got := received{path: r.URL.Path, raw: string(body), header: r.Header}
 		if err := json.Unmarshal(body, &got.request, json.RejectUnknownMembers(true)); err != nil {
 			t.Error(err)

@@ -35,7 +35,7 @@ type Setting struct {
 // Call is a tool call that rules and grants have left open.
 type Call struct {
 	Tool string
-	// Arguments is JSON.
+	// Arguments is JSON, with secrets redacted.
 	Arguments string
 	// Command is set for a shell tool.
 	Command string

@@ -175,6 +175,19 @@ func TestWhatTheModelSees(t *testing.T) {
 	}
 }
 
+func TestWhatIsRedactedInTheArgumentsIsNotSent(t *testing.T) {
+	const secret = "made-up-secret"
+	p := newProvider(t, says(safeText))
+	j := New(p.setting(t))
+	c := shell("login "+secret+" > "+secret, secret)
+	expect(t, j, c, Run, "")
+	c.Arguments = strings.ReplaceAll(c.Arguments, secret, "[redacted]")
+	expect(t, j, c, Run, "")
+	if got := p.requests(); !strings.Contains(got[0].raw, secret) || strings.Contains(got[1].raw, secret) || !strings.Contains(got[1].raw, "login") {
+		t.Errorf("got %q, then %q", got[0].Messages[1], got[1].Messages[1])
+	}
+}
+
 func TestCallIsShownWholeOrNotAtAll(t *testing.T) {
 	p := newProvider(t, says(safeText))
 	s := p.setting(t)

@@ -89,8 +89,11 @@ func conversation(system string, c Call) ([]message, error) {
 	var arguments struct {
 		Command string `json:"command"`
 	}
-	if json.Unmarshal(shown.Arguments, &arguments) == nil && arguments.Command == c.Command {
-		shown.Command = ""
+	if c.Command != "" && json.Unmarshal(shown.Arguments, &arguments) == nil && arguments.Command != "" {
+		// If the two differ, a secret was taken out of the arguments, and the writes are words of the same text.
+		if shown.Command = ""; arguments.Command != c.Command {
+			shown.Writes = nil
+		}
 	}
 	// Marshal checks the arguments, and spells out letters that were written as escapes.
 	call, err := json.Marshal(shown)
