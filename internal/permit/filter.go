@@ -1,11 +1,6 @@
 package permit
 
 import (
-	"errors"
-	"path"
-	"regexp"
-	"regexp/syntax"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -23,8 +18,7 @@ type filter struct {
 }
 
 type namePattern struct {
-	entry policy.Entry
-	// matches takes a name in lower case.
+	entry   policy.Entry
 	matches func(name string) bool
 }
 
@@ -75,7 +69,6 @@ func (f *filter) refusal(tool string) *Decision {
 }
 
 func firstMatch(patterns []namePattern, tool string) (policy.Entry, bool) {
-	tool = strings.ToLower(tool)
 	for _, p := range patterns {
 		if p.matches(tool) {
 			return p.entry, true
@@ -87,47 +80,11 @@ func firstMatch(patterns []namePattern, tool string) (policy.Entry, bool) {
 func namePatterns(key string, list policy.List) ([]namePattern, error) {
 	var patterns []namePattern
 	for _, entry := range list {
-		value := strings.TrimSpace(entry.Value)
-		if value == "" {
-			continue
-		}
-		matches := globMatcher(strings.ToLower(value))
-		if expression, ok := strings.CutPrefix(value, "re:"); ok {
-			var err error
-			if matches, err = expressionMatcher(expression); err != nil {
-				return nil, badEntry(key, entry, err)
-			}
+		matches, err := policy.CompileFilter(entry.Value)
+		if err != nil {
+			return nil, badEntry(key, entry, err)
 		}
 		patterns = append(patterns, namePattern{entry, matches})
 	}
 	return patterns, nil
-}
-
-// globMatcher follows Python's fnmatch, where a backslash and an unclosed bracket are ordinary.
-func globMatcher(glob string) func(string) bool {
-	pattern := strings.ReplaceAll(strings.ReplaceAll(glob, `\`, `\\`), "[!", "[^")
-	return func(name string) bool {
-		matches, _ := path.Match(pattern, name)
-		return matches || name == glob
-	}
-}
-
-// expressionMatcher matches whole names. A broken expression matches nothing, as in Vibe,
-// but one that Python may accept is an error: ignoring it could offer a disabled tool.
-func expressionMatcher(expression string) (func(string) bool, error) {
-	re, err := regexp.Compile("(?i)" + expression)
-	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		switch fault.Code {
-		case syntax.ErrInvalidPerlOp, syntax.ErrInvalidNamedCapture, syntax.ErrInvalidEscape, syntax.ErrInvalidRepeatOp:
-			return nil, errors.New(quote(fault.Expr) + " is not supported; write it in RE2 syntax, or list the names")
-		}
-	}
-	if err != nil {
-		return func(string) bool { return false }, nil
-	}
-	re.Longest()
-	return func(name string) bool {
-		span := re.FindStringIndex(name)
-		return span != nil && span[0] == 0 && span[1] == len(name)
-	}, nil
 }

@@ -44,9 +44,11 @@ func TestAWholeToolsGrant(t *testing.T) {
 }
 
 func TestFilterSyntax(t *testing.T) {
-	r := rules(t, disabled(" Edit ", "", "db_[!q]*", "a?c", "re:x(", "re:web_(get|get_all)", "b["))
+	r := rules(t, disabled("Edit", "db_[!q]*", "a?c", "re:web_(get|get_all)", `b\*`, "re:fs_.*"))
 	for tool, want := range map[string]bool{
-		"edit": false, "editor": true, "db_drop": false, "db_query": true, "ABC": false, "x(": true, "web_get_all": false, "my_web_get": true, "b[": false,
+		"edit": false, "editor": true, "db_drop": false, "db_query": true, "ABC": false, "web_get_all": false, "my_web_get": true,
+		// A server chooses the names of its tools.
+		"db_table/drop": false, "a/c": false, `b\c`: false, "fs_a": false, "fs_a\nb": false,
 	} {
 		if r.Offers(tool) != want || (r.Other(tool, nil).Verdict != Deny) != want {
 			t.Errorf("%s: offered is not %v", tool, want)
@@ -55,7 +57,7 @@ func TestFilterSyntax(t *testing.T) {
 }
 
 func TestARuleThatWouldBeMisreadIsAnError(t *testing.T) {
-	for _, config := range []option{disabled("re:(?!read).*"), deny("bash", "rm 'a"), deny("edit", "/a/[")} {
+	for _, config := range []option{disabled("re:(?!read).*"), disabled("re:x("), enabled("b["), deny("bash", "rm 'a"), deny("edit", "/a/[")} {
 		if _, err := build(config); err == nil || !strings.HasPrefix(err.Error(), "config.toml:1: ") {
 			t.Errorf("got %v", err)
 		}
@@ -67,4 +69,17 @@ func TestARuleThatWouldBeMisreadIsAnError(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestAnAddedReaderDoesNotBlindTheDenylist(t *testing.T) {
+	pol, err := policy.Load(policy.Sources{AutoApprove: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pol.ReadOnlyCommands = append(pol.ReadOnlyCommands, list("root")...)
+	r, err := New(pol)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, r, "deny", "sudo -u other vim f", "sudo -u root vim f")
 }

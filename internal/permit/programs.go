@@ -11,7 +11,8 @@ import (
 
 // programs is the [commands] table. policies/groups/commands.toml gives the syntax of its entries.
 type programs struct {
-	// readers are the programs that commands.read_only names with no further word.
+	// readers are the programs that a preset's commands.read_only names with no further word. The denylist
+	// doubts what follows one, so a file that may only tighten must not add any.
 	readers, builtins map[string]bool
 	wrappers          map[string]wrapper
 	// shells has the letter of the option that text follows, or nothing if the arguments are the text.
@@ -32,7 +33,9 @@ type wrapper struct {
 func newPrograms(pol *policy.Policy) (programs, error) {
 	p := programs{readers: map[string]bool{}, builtins: map[string]bool{}, wrappers: map[string]wrapper{}, shells: map[string]string{}}
 	for _, entry := range pol.ReadOnlyCommands {
-		p.readers[entry.Value] = true
+		if entry.Preset {
+			p.readers[entry.Value] = true
+		}
 	}
 	for _, entry := range pol.Builtins {
 		p.builtins[entry.Value] = true

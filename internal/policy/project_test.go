@@ -175,9 +175,9 @@ func TestAnAgentInAProjectsPathsIsApprovedWhole(t *testing.T) {
 }
 
 func TestAnUntrustedFileCannotBlindTheDenylist(t *testing.T) {
-	w := newWorld(t, files{userConfig: "commands.wrappers = ['env !rm']\ncommands.grant_words = ['git push 1']"})
+	w := newWorld(t, files{userConfig: "commands.wrappers = ['env !rm']\ncommands.grant_words = ['git push 1']\ncommands.shells = ['git']"})
 	w.UserConfigInRoot, w.Trusted = true, false
-	if p := w.load(t); len(own(p.Wrappers))+len(own(p.GrantWords)) > 0 {
-		t.Errorf("got %v and %v", own(p.Wrappers), own(p.GrantWords))
+	if p := w.load(t); len(own(p.Wrappers))+len(own(p.GrantWords))+len(own(p.Shells)) > 0 {
+		t.Errorf("got %v, %v and %v", own(p.Wrappers), own(p.GrantWords), own(p.Shells))
 	}
 }

@@ -139,7 +139,7 @@ func nameFilter(_ folders, _, entry string) (string, error) {
 	if err := word(entry); err != nil {
 		return "", err
 	}
-	_, err := matchName(entry, "")
+	_, err := CompileFilter(entry)
 	return entry, err
 }
 
