@@ -2,10 +2,13 @@ package permit
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"supervisor/internal/policy"
 )
@@ -202,7 +205,18 @@ func TestAReasonCitesTheRule(t *testing.T) {
 	}
 }
 
+// processorTime is that of the calling thread, which a busy machine does not stretch.
+func processorTime(t *testing.T) time.Duration {
+	var used unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used); err != nil {
+		t.Fatal(err)
+	}
+	return time.Duration(used.Nano())
+}
+
 func TestHugeCommandsAreDecidedQuickly(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	r := rules(t, strictList, alsoAllow("make"))
 	for _, unit := range []string{
 		"(", "$(", `"$(`, "${a:-", "$((", "{ ", "if ", "! ", "a=(", "`", "<(", "[[ ! ", "f()", "time ", "coproc ", "ls&&", "ls|", "ls;", "make;ls;", "ls\n",
@@ -210,9 +224,9 @@ func TestHugeCommandsAreDecidedQuickly(t *testing.T) {
 	} {
 		for _, start := range []string{"", "echo $((", "[[ "} {
 			text := start + strings.Repeat(unit, (128<<10-16)/len(unit)) + "ls"
-			began := time.Now()
+			began := processorTime(t)
 			r.Command("bash", text, nil)
-			if took := time.Since(began); took > 3*time.Second {
+			if took := processorTime(t) - began; took > 3*time.Second {
 				t.Errorf("%q then many %q took %v", start, unit, took)
 			} else if took > 100*time.Millisecond {
 				t.Logf("%q then many %q took %v", start, unit, took)
