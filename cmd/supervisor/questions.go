@@ -20,6 +20,9 @@ import (
 	"supervisor/internal/text"
 )
 
+// manyNoes in a row answer for every connection that waits. A program can leave a thousand, even as it ends.
+const manyNoes = 3
+
 // A questioner asks the person at the terminal about the walls that a command meets.
 type questioner struct {
 	ctx     context.Context // ends with the jail
@@ -35,9 +38,10 @@ type questioner struct {
 	declined []policy.Grant
 	asked    map[policy.Grant]int       // the files asked for, by their folder
 	reached  map[policy.Grant]time.Time // when each host was granted once
-	// noes counts the hosts that were declined in a row. No connection made before weary is asked about.
-	noes  int
+	// No connection made before weary is asked about.
 	weary time.Time
+	// excused says that the person was told why questions are not put. Each refused call would say it again.
+	excused bool
 }
 
 // openDesk opens what earlier answers and the allowlist grant, and lets the command ask for more.
@@ -84,13 +88,9 @@ func (q *questioner) answer(number uint64, r *pathguard.Refusal) *wire.Answer {
 	return answer
 }
 
-// allowsHost decides whether a refused connection is made after all. A program can leave a
-// thousand waiting, even as it ends, so a few noes in a row answer for all of those.
+// allowsHost decides whether a refused connection is made after all.
 func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
-	const (
-		onceFor  = 10 * time.Second // a download is many connections
-		manyNoes = 3
-	)
+	const onceFor = 10 * time.Second // a download is many connections
 	made := time.Now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -98,15 +98,7 @@ func (q *questioner) allowsHost(r *pathguard.Refusal) bool {
 	if !ok || time.Since(q.reached[need.Grant]) < onceFor {
 		return ok
 	}
-	declined := len(q.declined)
 	allowed := q.isGranted(need) || (made.After(q.weary) && q.allows(r.Path, need))
-	if len(q.declined) > declined {
-		if q.noes++; q.noes >= manyNoes {
-			q.noes, q.weary = 0, time.Now()
-		}
-	} else if allowed {
-		q.noes = 0
-	}
 	if len(q.desk.TakeOnce(r.Path)) > 0 {
 		q.reached[need.Grant] = time.Now()
 	}
@@ -137,11 +129,16 @@ func (q *questioner) ask(key string, need approval.Need) bool {
 	}
 	question := &approval.Question{Tool: plan.Shell, Call: q.command, Key: key, Needs: []approval.Need{need}}
 	outcome := q.desk.Ask(approval.WithAsker(q.ctx, q.tty), question)
-	if outcome.Notice != "" && q.ctx.Err() == nil {
+	isUnasked := outcome.Answer == approval.No && outcome.Noes == 0
+	if outcome.Notice != "" && q.ctx.Err() == nil && (!isUnasked || !q.excused) {
 		q.say(outcome.Notice)
 	}
-	if outcome.Answer != approval.No {
-		return true
+	// Only a question that the person saw is settled for the rest of the run.
+	if q.excused = isUnasked; isUnasked || outcome.Answer != approval.No {
+		return !isUnasked
+	}
+	if outcome.Noes >= manyNoes {
+		q.weary = time.Now()
 	}
 	if q.declined = append(q.declined, need.Grant); isOneOfMany && need.Grant.Kind != folder.Kind {
 		q.declined = append(q.declined, folder)

@@ -55,6 +55,8 @@ type Outcome struct {
 	ID      string
 	// Notice is a sentence for the caller's user or model, if there is more to say than the answer.
 	Notice string
+	// Noes counts the questions in a row, up to this one, that were put and got no yes. It is zero for a question that was not put.
+	Noes int
 }
 
 // Desk keeps the questions and grants of one supervisor. It is safe for concurrent use.
@@ -197,6 +199,7 @@ func (d *Desk) put(ctx context.Context, asker Asker, q *Question, t *turn) (outc
 	if channel.Blind {
 		defer time.AfterFunc(blindTurn, func() { pass(Outcome{}, false) }).Stop()
 	}
+	asked := time.Now()
 	answer, by := asker.Ask(ctx, q), channel.By
 	// The end of one call says nothing of the person's mind, so an equal call may still ask.
 	cause := context.Cause(ctx)
@@ -209,21 +212,23 @@ func (d *Desk) put(ctx context.Context, asker Asker, q *Question, t *turn) (outc
 	} else {
 		outcome = d.settle(q, t.digest, answer, by)
 	}
-	d.count(outcome.Answer)
+	outcome.Noes = d.count(outcome.Answer, asked)
 	pass(outcome, !abandoned)
 	return outcome
 }
 
-// count keeps the run of refusals that makes the desk fall silent.
-func (d *Desk) count(answer Answer) {
+// count keeps the run of refusals that makes the desk fall silent. Only a pause between
+// two questions ends it, and not the time that the person takes over one.
+func (d *Desk) count(answer Answer, asked time.Time) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if answer != No || time.Since(d.lastNo) >= rest {
+	if answer != No || asked.Sub(d.lastNo) >= rest {
 		d.noes = 0
 	}
 	if answer == No {
 		d.noes, d.lastNo = d.noes+1, time.Now()
 	}
+	return d.noes
 }
 
 // share gives a call the outcome of an equal question that it has waited for.

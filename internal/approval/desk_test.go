@@ -166,6 +166,20 @@ func TestAPersonIsNotPestered(t *testing.T) {
 	})
 }
 
+func TestSlowNoesAreARowToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, p := NewDesk(Config{}), &person{takes: 2 * rest}
+		for i, want := range []int{1, 2, 3, 4, maxNoes, 0} {
+			if got := d.Ask(p.at(t), about(fmt.Sprint(i), read("/a"))); got.Noes != want {
+				t.Errorf("question %d: got %+v", i, got)
+			}
+		}
+		if asked := p.asked.Load(); asked != maxNoes {
+			t.Errorf("asked %d times", asked)
+		}
+	})
+}
+
 func TestADroppedQuestionDoesNotHoldUpItsEqual(t *testing.T) {
 	for _, blind := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -86,16 +87,48 @@ func TestManyOpensMakeFewQuestions(t *testing.T) {
 	s.press("session\n", "20\r\n", "inner> ")
 }
 
+// awaitGo is a command that waits until the test calls the function that signalIn returns.
+const awaitGo = "until [ -e go ]; do sleep 0.05; done"
+
+// signalIn returns the screen's working directory, and a way to reach the jail while a question holds its keyboard.
+func signalIn(s *screen) (workdir string, letGo func()) {
+	s.press("echo fr''om:$PWD:t''o\n", "from:")
+	workdir = s.expect(":to")
+	s.expect("outer> ")
+	return workdir, func() {
+		if err := os.WriteFile(workdir+"/go", nil, 0o644); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+}
+
 func TestOnlyThePersonAnswers(t *testing.T) {
 	t.Parallel()
 	s := newScreen(t, harness.Setup{})
-	s.press("mkdir -p ~/.config/supervisor; printf '[approvals]\\ntimeout_seconds = 3\\n' > ~/.config/supervisor/config.toml; "+jailedShell, "inner> ")
+	workdir, letGo := signalIn(s)
+	s.press(jailedShell, "inner> ")
 	// The answer is typed ahead and printed by the jail, whose other processes go on meanwhile.
-	s.press("(sleep 1; echo session; touch went-on) & cat .env; echo status=$?\nsession\n", prompt)
-	if out := s.expect("status=1"); strings.Contains(out, "TOKEN") || !strings.Contains(out, "no answer") {
+	s.press("("+awaitGo+"; echo session; touch went-on) & cat .env; echo status=$?\nsession\n", prompt)
+	letGo()
+	harness.Eventually(t, "the job went on", func() bool {
+		_, err := os.Stat(workdir + "/went-on")
+		return err == nil
+	})
+	if out := s.press("no\n", "status=1"); strings.Contains(out, "TOKEN") {
 		t.Error(out)
 	}
-	if out := s.unasked("ls went*"); !strings.Contains(out, "went-on") {
+}
+
+func TestSilenceIsANo(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press("mkdir -p ~/.config/supervisor; printf '[approvals]\\ntimeout_seconds = 1\\n' > ~/.config/supervisor/config.toml; "+jailedShell, "inner> ")
+	// What the supervisor says and what the jail prints come in either order.
+	out := s.press("cat .env; echo status=$?\n", "status=1")
+	if !strings.Contains(out, "no answer") {
+		out += s.expect("no answer")
+	}
+	if strings.Contains(out, "TOKEN") {
 		t.Error(out)
 	}
 }
@@ -103,11 +136,35 @@ func TestOnlyThePersonAnswers(t *testing.T) {
 func TestTheJailCanEndDuringAQuestion(t *testing.T) {
 	t.Parallel()
 	s := newScreen(t, harness.Setup{})
+	_, letGo := signalIn(s)
 	before := s.modes()
-	s.press("supervisor run -- timeout -s KILL 2 cat .env; echo status=$?\n", prompt, "status=137", "outer> ")
+	s.press("supervisor run -- sh -c '("+awaitGo+"; kill -KILL $$) & exec cat .env'; echo status=$?\n", prompt)
+	letGo()
+	s.expect("status=137", "outer> ")
 	if s.modes() != before {
 		t.Error("the terminal was not restored")
 	}
+}
+
+func TestARefusalDuringThePauseDoesNotCloseItsFolder(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press("mkdir ../many; for i in {1..5}; do cp .env .env.$i; done; for i in {1..70}; do cp .env ../many/$i; done; "+jailedShell, "inner> ")
+	s.press("cat .env.[1-5] 2> /dev/null; for i in {1..70}; do cat ../many/$i 2> /dev/null && break; echo wai''ting; sleep 1; done\n", prompt)
+	for range 4 {
+		s.press("no\n", prompt)
+	}
+	s.press("no\n", "5 questions in a row")
+	// Line by line, so that the pause uses up no deadline.
+	for lines := 0; ; lines++ {
+		if line := s.expect("\n"); strings.Contains(line, "A yes lets") {
+			break
+		} else if lines > 60 || strings.Contains(line, "questions in a row") {
+			t.Fatalf("line %d: %s", lines, line)
+		}
+	}
+	s.expect("/many", prompt)
+	s.press("once\n", "TOKEN=made-up", "inner> ")
 }
 
 func TestEnteringAFolderOnceOpensNothingInIt(t *testing.T) {
