@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"supervisor/internal/pathrule"
 	"supervisor/internal/text"
-	"supervisor/policies"
 )
 
 // ownTools are the tools that the supervisor serves: those that take a path, those that take a command, and the rest.
@@ -172,15 +170,6 @@ func seconds(_ folders, _, written string) (string, error) {
 		return "", fmt.Errorf("expected a number from 1 to %d", day)
 	}
 	return strconv.FormatInt(n, 10), nil
-}
-
-func presetName(name string) error {
-	if _, err := fs.Stat(policies.Files, name+".toml"); err != nil || strings.HasPrefix(name, agentsFolder+"/") {
-		known := Presets()
-		return fmt.Errorf("no preset is named %q%s; the presets are %s, and a file's name ends in .toml",
-			name, text.Suggest(name, known), strings.Join(known, ", "))
-	}
-	return nil
 }
 
 func isTrue(value string) error {

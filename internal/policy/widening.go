@@ -6,6 +6,14 @@ import (
 	"strings"
 )
 
+// Widening is all that one of a project's files would open: paths, variables, grants, model providers.
+type Widening struct {
+	// File is absolute.
+	File string
+	// Lines are sorted, each "key = value". They hold no line numbers, so a comment or a new order changes nothing.
+	Lines []string
+}
+
 // needs returns the least standing with which a file may give a key a value unasked.
 func (l *loader) needs(c clause, value string) standing {
 	switch {
