@@ -61,6 +61,17 @@ func TestAutoApproveRunsWhatOnlyLooksDenied(t *testing.T) {
 	)
 }
 
+func TestAnOptionMatchesItsSynonyms(t *testing.T) {
+	r := rules(t, autoApprove, deny("bash", "git push --force", "/usr/bin/git push origin -d", "rm -r --force", "git tag -- -f"))
+	expect(t, r, "deny", "git push -f", "git -C x push -uf origin main", "git push origin main -f", "git push --delete origin a",
+		"rm -Rf d", "rm --recursive -f d", "git tag -- -f")
+	expect(t, r, "allow", "git push", "git push --follow-tags", "git push -- -f", "git fetch -f", "git stash push -f", "git push --delete other a",
+		"rm -R d", "rm -f a", "git tag -- --force")
+	if d := decide(t, r, "git push -f"); !strings.Contains(d.Reason, "matches `git push --force`") {
+		t.Error(d.Reason)
+	}
+}
+
 func TestAFewLettersMatchTheirOtherSpellings(t *testing.T) {
 	r := rules(t, autoApprove, deny("bash", "rm -rf", "git clean -fd", "git branch -D", "git commit -a", "ls -aA"))
 	expect(t, r, "deny", "rm -Rf d", "rm -f -R d", "rm --recursive --force d", "rm -r --force d", "sudo rm d --rec -f", "git clean --force -d")

@@ -78,7 +78,7 @@ func indexKey(arg string) string {
 	return arg
 }
 
-func (l denylist) add(entry policy.Entry) error {
+func (l denylist) add(entry policy.Entry, known synonyms) error {
 	words := shell.Split(entry.Value)
 	if len(words) == 0 {
 		if strings.TrimSpace(entry.Value) == "" {
@@ -86,6 +86,14 @@ func (l denylist) add(entry policy.Entry) error {
 		}
 		return errors.New("it is not the start of one simple command, so it never matches; check its quotes")
 	}
+	spellings, err := known.spellings(words)
+	for _, words := range spellings {
+		l.addSpelling(entry, words)
+	}
+	return err
+}
+
+func (l denylist) addSpelling(entry policy.Entry, words []string) {
 	rule := &denyRule{entry: entry, args: words[1:]}
 	for _, arg := range rule.args {
 		if set, whole, _ := cluster(arg); whole {
@@ -104,7 +112,6 @@ func (l denylist) add(entry policy.Entry) error {
 		l[program] = map[string][]*denyRule{}
 	}
 	l[program][key] = append(l[program][key], rule)
-	return nil
 }
 
 // match returns a rule that an invocation breaks, or nil.

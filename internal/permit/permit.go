@@ -83,7 +83,7 @@ func New(pol *policy.Policy) (*Rules, error) {
 	r.allowed = newAllowlist(bash.Allowlist, pol.ReadOnlyCommands)
 	r.shells = map[string]shellRules{}
 	for name, tables := range map[string][]policy.Tool{bashTool: {bash}, processTool: {bash, pol.Calls.Tools[processTool]}} {
-		if r.shells[name], err = newShellRules(tables); err != nil {
+		if r.shells[name], err = newShellRules(tables, r.programs.synonyms); err != nil {
 			return nil, err
 		}
 	}

@@ -57,13 +57,14 @@ func TestFilterSyntax(t *testing.T) {
 }
 
 func TestARuleThatWouldBeMisreadIsAnError(t *testing.T) {
-	for _, config := range []option{disabled("re:(?!read).*"), disabled("re:x("), enabled("b["), deny("bash", "rm 'a"), deny("edit", "/a/[")} {
+	for _, config := range []option{disabled("re:(?!read).*"), disabled("re:x("), enabled("b["), deny("bash", "rm 'a"), deny("edit", "/a/["), deny("bash", "rm -r -r -r -r -r -r")} {
 		if _, err := build(config); err == nil || !strings.HasPrefix(err.Error(), "config.toml:1: ") {
 			t.Errorf("got %v", err)
 		}
 	}
 	for _, pol := range []policy.Policy{
 		{Wrappers: list("a b c")}, {Shells: list("sh c")}, {Shells: list("sh", "sh -c")}, {GrantWords: list("npm")}, {GrantWords: list("npm run 1")},
+		{Synonyms: list("git push -f")}, {Synonyms: list("-f --force")}, {Synonyms: list("git -f push --force")},
 	} {
 		if _, err := New(&pol); err == nil || !strings.HasPrefix(err.Error(), "config.toml:") {
 			t.Errorf("got %v", err)

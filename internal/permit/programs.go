@@ -19,6 +19,7 @@ type programs struct {
 	shells map[string]string
 	// grantWords is 0 where only the exact text is granted.
 	grantWords prefixes[int]
+	synonyms   synonyms
 }
 
 // wrapper says where a program's arguments hold a command.
@@ -47,6 +48,7 @@ func newPrograms(pol *policy.Policy) (programs, error) {
 	}{
 		{"commands.wrappers", pol.Wrappers, p.addWrapper},
 		{"commands.shells", pol.Shells, p.addShell},
+		{"commands.synonyms", pol.Synonyms, p.synonyms.add},
 		{"commands.grant_words", pol.GrantWords, p.addGrantWords},
 	} {
 		for _, entry := range list.entries {

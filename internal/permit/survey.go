@@ -21,11 +21,11 @@ type shellRules struct {
 	standalone, sensitive map[string]policy.Entry
 }
 
-func newShellRules(tables []policy.Tool) (shellRules, error) {
+func newShellRules(tables []policy.Tool, known synonyms) (shellRules, error) {
 	rules := shellRules{denylist{}, map[string]policy.Entry{}, map[string]policy.Entry{}}
 	for _, table := range tables {
 		for _, entry := range table.Denylist {
-			if err := rules.denied.add(entry); err != nil {
+			if err := rules.denied.add(entry, known); err != nil {
 				return shellRules{}, badEntry("tools.bash.denylist", entry, err)
 			}
 		}

@@ -64,7 +64,7 @@ type Policy struct {
 	SecretSources map[string]SecretSource
 
 	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
-	GuardedNames                                             List
+	Synonyms, GuardedNames                                   List
 
 	GuestProgram, GuestArguments, GuestKeys, GuestState, GuestSeeds, GuestSeedKeys List
 

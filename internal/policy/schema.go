@@ -72,6 +72,7 @@ var schema = [...]key{
 	{name: "commands.builtins", list: func(p *Policy) *List { return &p.Builtins }, check: word},
 	{name: "commands.wrappers", list: func(p *Policy) *List { return &p.Wrappers }, check: word, permits: true},
 	{name: "commands.shells", list: func(p *Policy) *List { return &p.Shells }, check: word, permits: true},
+	{name: "commands.synonyms", list: func(p *Policy) *List { return &p.Synonyms }, check: word, tightens: true},
 	{name: "commands.grant_words", list: func(p *Policy) *List { return &p.GrantWords }, check: word, permits: true},
 	{name: "smart_approve.guarded", list: func(p *Policy) *List { return &p.GuardedNames }, check: word, tightens: true},
 }

@@ -5,12 +5,13 @@ import (
 	"crypto/x509"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"syscall"
 	"time"
 
+	"supervisor/internal/authorities"
 	"supervisor/internal/egress"
+	"supervisor/internal/policy"
 )
 
 // clients take nothing from the environment, which a repository may have filled.
@@ -20,10 +21,12 @@ type clients struct {
 	local, remote func() *http.Client
 }
 
-func newClients(authorities func() *x509.CertPool) clients {
+// newClients trusts the first of the bundles that exists.
+func newClients(bundles policy.List) clients {
+	trusted := sync.OnceValue(func() *x509.CertPool { return authorities.Pool(authorities.System(bundles.Values())) })
 	return clients{
-		local:  sync.OnceValue(func() *http.Client { return newClient(authorities(), egress.OnlyLoopback) }),
-		remote: sync.OnceValue(func() *http.Client { return newClient(authorities(), nil) }),
+		local:  sync.OnceValue(func() *http.Client { return newClient(trusted(), egress.OnlyLoopback) }),
+		remote: sync.OnceValue(func() *http.Client { return newClient(trusted(), nil) }),
 	}
 }
 
@@ -34,7 +37,7 @@ func (c clients) of(e endpoint) *http.Client {
 	return c.remote()
 }
 
-func newClient(authorities *x509.CertPool, check func(network, address string, _ syscall.RawConn) error) *http.Client {
+func newClient(trusted *x509.CertPool, check func(network, address string, _ syscall.RawConn) error) *http.Client {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	dialer := net.Dialer{Control: check, Resolver: &net.Resolver{PreferGo: true}, Timeout: defaultTimeout}
@@ -42,19 +45,8 @@ func newClient(authorities *x509.CertPool, check func(network, address string, _
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext: dialer.DialContext, Protocols: &protocols,
-			TLSClientConfig:     &tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12},
+			TLSClientConfig:     &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout: defaultTimeout, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes,
 		},
 	}
-}
-
-// systemAuthorities reads the distribution's bundle. x509.SystemCertPool would obey SSL_CERT_FILE.
-func systemAuthorities() *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, bundle := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
-		if pem, err := os.ReadFile(bundle); err == nil && pool.AppendCertsFromPEM(pem) {
-			break
-		}
-	}
-	return pool
 }

@@ -2,7 +2,6 @@ package smart
 
 import (
 	"context"
-	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -12,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"supervisor/internal/policy"
-
 	"supervisor/internal/egress"
+	"supervisor/internal/policy"
 )
 
 func stalls(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
@@ -174,9 +172,8 @@ func TestEnvironmentChoosesNeitherAuthorityNorProxy(t *testing.T) {
 	expect(t, j, shell("make"), Person, "unknown authority")
 	p.expectRequests(t, 0)
 
-	pool := x509.NewCertPool()
-	pool.AddCert(p.Certificate())
-	j.clients = newClients(func() *x509.CertPool { return pool })
+	s.Policy.Network.SystemAuthorities = policy.List{{Value: s.Roots[0] + "/absent.pem"}, {Value: s.Roots[0] + "/ca.pem"}}
+	j = New(s)
 	expect(t, j, shell("make"), Run, "")
 	if j.clients.remote().Transport.(*http.Transport).Proxy != nil {
 		t.Error("the client takes a proxy")

@@ -79,7 +79,7 @@ type Judge struct {
 // New returns a judge. It touches neither the network nor a file.
 func New(s Setting) *Judge {
 	return &Judge{
-		Timeout: defaultTimeout, setting: s, clients: newClients(systemAuthorities),
+		Timeout: defaultTimeout, setting: s, clients: newClients(s.Policy.Network.SystemAuthorities),
 		instructions: sync.OnceValue(func() string { return instructions(s) }),
 	}
 }
