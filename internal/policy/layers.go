@@ -70,6 +70,9 @@ func (l *loader) look(file *source) (data []byte, found bool, err error) {
 	if data, err = file.read(); err != nil && file.isAbsent(err) {
 		return nil, false, nil
 	}
+	if err == nil && l.from.Saw != nil {
+		l.from.Saw(file.path, data)
+	}
 	if file.standing == personal && l.from.InRoot != nil {
 		file.standing = l.usersStanding(l.from.InRoot(file.path))
 	}

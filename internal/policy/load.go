@@ -32,6 +32,8 @@ type Sources struct {
 	Trusted bool
 	// IsApproved reports whether a person approved exactly these widenings of a project's file. Nil approves none.
 	IsApproved func(Widening) bool
+	// Saw hears the bytes of each config and agent that is found, before they are used. It may be nil.
+	Saw func(path string, data []byte)
 
 	// Agent, AutoApprove and SmartApprove are the flags of those names.
 	Agent                     string

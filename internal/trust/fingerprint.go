@@ -23,7 +23,9 @@ const (
 type fingerprint struct {
 	// lines are "name = digest", one for each trigger.
 	lines []string
-	// stamps differ after any change, even one that was undone.
+	// files has the digest of each regular file, by its path.
+	files map[string][sha256.Size]byte
+	// stamps differ after a change that was undone, unless it fell within one tick of the clock or swapped a folder behind a link.
 	stamps []stamp
 }
 
@@ -41,6 +43,7 @@ type fingerprinter struct {
 // takeFingerprint follows links, as a load does. Folders between root and folder are stamped too, since one could be swapped whole.
 func takeFingerprint(root, folder string, names []string) (fingerprint, error) {
 	f := fingerprinter{digest: sha256.New()}
+	f.files = map[string][sha256.Size]byte{}
 	for above := folder; root != "" && above != root; above = path.Dir(above) {
 		f.stat(above)
 	}
@@ -86,6 +89,9 @@ func (f *fingerprinter) add(folder, name string) (err error) {
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", file, err)
+	}
+	if st.Mode&unix.S_IFMT == unix.S_IFREG {
+		f.files[file] = sha256.Sum256(data)
 	}
 	fmt.Fprintf(f.digest, "%s\x00%d\x00%d\x00%s", name, st.Mode&unix.S_IFMT, len(data), data)
 	slices.Sort(inside)

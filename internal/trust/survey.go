@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"crypto/sha256"
 	"errors"
 	"path"
 	"slices"
@@ -58,6 +59,8 @@ type Survey struct {
 	Projects []Project
 
 	approvals *Approvals
+	// swapped says that a load has read other bytes than those approved.
+	swapped bool
 }
 
 // Survey looks at the folders and at the decisions on them. It changes nothing.
@@ -171,11 +174,24 @@ func (v *Survey) Applied() (folders []string) {
 	return folders
 }
 
+// appliesForItsBytes reports whether the settings apply only because a person approved their fingerprint.
+func (p *Project) appliesForItsBytes() bool { return p.Status == Trusted && p.WritableFrom != "" }
+
+// Saw is policy.Sources.Saw. It holds what is loaded against the fingerprints, which no timing can get around.
+func (v *Survey) Saw(file string, data []byte) {
+	for _, p := range v.Projects {
+		holds := func(t trigger) bool { return t.isLoaded && sys.Within(file, path.Join(p.Folder, t.name)) }
+		if p.appliesForItsBytes() && slices.ContainsFunc(triggers[:], holds) && p.print.files[file] != sha256.Sum256(data) {
+			v.swapped = true
+		}
+	}
+}
+
 // IsSteady reports whether the settings that apply for their bytes are untouched since the survey.
 // A jail that is still running could swap them before they are loaded.
 func (v *Survey) IsSteady() bool {
-	return !slices.ContainsFunc(v.Projects, func(p Project) bool {
-		if p.Status != Trusted || p.WritableFrom == "" {
+	return !v.swapped && !slices.ContainsFunc(v.Projects, func(p Project) bool {
+		if !p.appliesForItsBytes() {
 			return false
 		}
 		_, loaded := findContent(p.Folder)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/policy"
 )
 
 var edits = []struct {
@@ -132,6 +134,41 @@ func TestASwapDuringTheLoadIsNoticed(t *testing.T) {
 	must(t, os.WriteFile(config, []byte("one"), 0o600))
 	if v.IsSteady() {
 		t.Error("a change that was undone went unnoticed")
+	}
+}
+
+// Swapping a folder on the way to a link's target changes no stamp.
+func TestASwapBehindALinkIsNoticed(t *testing.T) {
+	for _, swaps := range []bool{false, true} {
+		s, _ := exposed(t)
+		root := path.Dir(s.Workdir)
+		must(t, os.RemoveAll(s.Workdir+"/.vibe"))
+		for folder, config := range map[string]string{"shown": "# harmless", "other": "bypass_tool_permissions = true"} {
+			must(t, os.MkdirAll(root+"/"+folder+"/vibe/agents", 0o700))
+			must(t, os.WriteFile(root+"/"+folder+"/vibe/config.toml", []byte(config), 0o600))
+			must(t, os.WriteFile(root+"/"+folder+"/vibe/agents/accept-edits.toml", nil, 0o600))
+		}
+		must(t, os.Symlink("../shown/vibe", s.Workdir+"/.vibe"))
+		v, err := s.Survey()
+		must(t, err)
+		must(t, v.Accept(s.Workdir))
+		v, err = s.Survey()
+		must(t, err)
+
+		swap := func() {
+			if swaps {
+				must(t, os.Rename(root+"/shown", root+"/aside"))
+				must(t, os.Rename(root+"/other", root+"/shown"))
+				must(t, os.Rename(root+"/aside", root+"/other"))
+			}
+		}
+		swap()
+		pol, err := policy.Load(policy.Sources{Projects: v.Applied(), Saw: v.Saw})
+		must(t, err)
+		swap()
+		if bypasses := pol.Calls.AutoApprove.Origin != ""; bypasses != swaps || v.IsSteady() == swaps {
+			t.Errorf("swapped %v: bypasses %v, steady %v", swaps, bypasses, v.IsSteady())
+		}
 	}
 }
 
