@@ -78,6 +78,7 @@ func (s *Setting) read(survey *trust.Survey) (*Review, error) {
 	var approvalsErr, err error
 	from := s.userSources()
 	from.Projects, from.Trusted = survey.Applied(), survey.IsTrusted()
+	from.Saw = survey.Saw
 	from.IsApproved = func(w policy.Widening) bool {
 		var approvals *trust.Approvals
 		if approvals, approvalsErr = survey.Approvals(); approvalsErr != nil {
