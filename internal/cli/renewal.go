@@ -10,28 +10,55 @@ import (
 	"supervisor/internal/secrets/bell"
 )
 
-// FollowSecrets reads a secret again whenever the user replaces or removes it, until ctx ends. renew gets the new
+// A Renewal hears of the secrets that the user replaces or removes.
+type Renewal struct {
+	setting *Setting
+	bells   map[string]listening // by the secret's name
+}
+
+type listening struct {
+	rung <-chan struct{}
+	stop func()
+}
+
+// ListenForSecrets comes before FetchSecrets, so that no change falls between the two.
+func (s *Setting) ListenForSecrets(pol *policy.Policy) *Renewal {
+	r := &Renewal{setting: s, bells: map[string]listening{}}
+	for _, wanted := range pol.Secrets {
+		r.bells[wanted.Name] = r.listen(wanted)
+	}
+	return r
+}
+
+func (r *Renewal) listen(wanted policy.Secret) (l listening) {
+	l.rung, l.stop = bell.Listen(r.setting.Host.OwnPath(bell.Folder), []policy.Secret{wanted})
+	return l
+}
+
+// Follow reads a secret again after each change, until ctx ends. renew gets the new
 // value once the journal redacts it, or else why there is none.
 //
 // Precondition: FetchSecrets has succeeded, and the journal was opened with what it gave.
-func (s *Setting) FollowSecrets(ctx context.Context, j *Journal, renew func(name string, value secrets.Value, err error)) {
-	for _, wanted := range s.policy.Secrets {
-		one := *s.policy
+func (r *Renewal) Follow(ctx context.Context, j *Journal, renew func(name string, value secrets.Value, err error)) {
+	for _, wanted := range r.setting.policy.Secrets {
+		one := *r.setting.policy
 		wanted.Optional = false
 		one.Secrets = []policy.Secret{wanted}
-		listen := func() (<-chan struct{}, func()) { return bell.Listen(s.Host.OwnPath(bell.Folder), one.Secrets) }
-		rung, stop := listen()
+		l, known := r.bells[wanted.Name]
+		if !known { // an optional one, which the fetch has added
+			l = r.listen(wanted)
+		}
 		go func() {
 			for {
 				select {
 				case <-ctx.Done():
-					stop()
+					l.stop()
 					return
-				case <-rung:
+				case <-l.rung:
 				}
-				stop()
-				rung, stop = listen()
-				value, err := s.refetch(&one, j)
+				l.stop()
+				l = r.listen(wanted)
+				value, err := r.setting.refetch(&one, j)
 				renew(wanted.Name, value, err)
 			}
 		}()

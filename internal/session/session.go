@@ -61,6 +61,7 @@ func Open(program string, options cli.Options) (*Session, error) {
 		return nil, err
 	}
 	pol, _ := l.setting.Policy() // the plan was made from it
+	renewal := l.setting.ListenForSecrets(pol)
 	if err = s.gate.init(*pol, p, l.setting.Host.Env, options.Task, l.roots); err == nil {
 		s.secrets, err = fetchSecrets(l.setting, pol)
 	}
@@ -79,7 +80,7 @@ func Open(program string, options cli.Options) (*Session, error) {
 	}
 	var following context.Context
 	following, s.stopFollowing = context.WithCancel(context.Background())
-	l.setting.FollowSecrets(following, s.journal, s.renew)
+	renewal.Follow(following, s.journal, s.renew)
 	return s, nil
 }
 
