@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"supervisor/internal/cli"
+	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/gitsource"
@@ -80,7 +81,7 @@ func (c *pluginCall) fetch(source, revision string) (manage.Package, error) {
 		return manage.Package{}, err
 	}
 	reach := c.setting.Workspace.Reach(c.setting.Host, &policy.Policy{})
-	search := reach.SearchPath(os.Getenv("PATH")+":/usr/local/bin:/usr/bin:/bin", "git")
+	search := reach.SearchPath(os.Getenv("PATH")+":"+plan.DefaultPath, "git")
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	p, err := m.Fetch(ctx, gitsource.Git{Path: search, Env: os.Environ()}, remote)

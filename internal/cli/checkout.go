@@ -30,6 +30,7 @@ func (w *worktree) checkOut(program string) error {
 	// A checkout brings the branch's own settings, as a clone does.
 	pol := *w.policy
 	pol.Protected = slices.DeleteFunc(slices.Clone(pol.Protected), func(entry policy.Entry) bool { return policy.IsRelative(entry.Value) })
+	pol.Instructions, pol.Importers = nil, nil
 	pol.ReadOnly, pol.Writable, pol.Warnings = nil, nil, nil
 	s.policy = &pol
 	j, p, err := s.Launch(program)

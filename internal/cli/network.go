@@ -79,8 +79,8 @@ func (s *Setting) CheckAuthorities() error {
 // inherited returns the first of the variables that has a value.
 func (s *Setting) inherited(names ...string) (name, value string) {
 	for _, name := range names {
-		if i := slices.IndexFunc(s.Host.Env, func(v string) bool { return len(v) > len(name)+1 && strings.HasPrefix(v, name+"=") }); i >= 0 {
-			return name, s.Host.Env[i][len(name)+1:]
+		if value := s.Host.Getenv(name); value != "" {
+			return name, value
 		}
 	}
 	return "", ""

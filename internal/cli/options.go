@@ -14,6 +14,7 @@ type Options struct {
 	AddDirs     []string
 	Policy      string
 	Env         []string
+	Importers   []string
 	Backend     string
 	Image       string
 	AutoApprove bool
@@ -37,6 +38,7 @@ func (o *Options) Flags() []Flag {
 		{Name: "--workdir", Placeholder: "DIR", Value: &o.Workdir, Help: "the working directory (default: the current one)"},
 		{Name: "--add-dir", Placeholder: "DIR", List: &o.AddDirs, Help: "another folder to read and write; may be repeated"},
 		{Name: "--policy", Placeholder: "NAME|FILE", Value: &o.Policy, Help: "default, ci, read-only, an agent's name such as claude, or a TOML file"},
+		{Name: "--protect-imports", Placeholder: "FILE", List: &o.Importers, Help: "protect an instruction file and all that it imports with @; may be repeated"},
 		{Name: "--env", Placeholder: "NAME[=VALUE]", List: &o.Env, Help: "pass or set a variable; may be repeated"},
 		{Name: "--backend", Placeholder: "NAME", Value: &o.Backend, Help: "auto, namespace, seccomp or container"},
 		{Name: "--image", Placeholder: "REF", Value: &o.Image, Help: "the image of the container backend"},

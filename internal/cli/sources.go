@@ -40,7 +40,7 @@ func (s *Setting) userSources() policy.Sources {
 	o, config, vibeHome := s.options, s.Host.OwnPath(policy.UserConfigPath), s.Host.VibeHome()
 	return policy.Sources{
 		Policy: o.Policy, Env: o.Env, Agent: o.Agent, AutoApprove: o.AutoApprove, SmartApprove: o.SmartApprove,
-		Secrets: o.Secrets, AllowHosts: o.AllowHosts, Publish: o.Publish, SSHAgent: o.SSHAgent, Profiles: s.profiles,
+		Importers: o.Importers, Secrets: o.Secrets, AllowHosts: o.AllowHosts, Publish: o.Publish, SSHAgent: o.SSHAgent, Profiles: s.profiles,
 		Home:       s.Host.OwnPath("."),
 		UserConfig: config, UserConfigInRoot: s.reaches(config),
 		VibeHome: vibeHome, VibeHomeInRoot: s.reaches(vibeHome),

@@ -97,7 +97,5 @@ func (c *carrier) send(order *Order, descriptors ...int) { _ = c.conn.Send(order
 // kill may be called once.
 func (c *carrier) kill() {
 	_ = unix.Kill(c.pid, unix.SIGKILL) // it has not been reaped, so the number is still its own
-	for _, err := unix.Wait4(c.pid, nil, 0, nil); errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(c.pid, nil, 0, nil)
-	}
+	sys.Reap(c.pid)
 }

@@ -157,6 +157,13 @@ func (at *position) take(here *marks) {
 	}
 }
 
+func (at *position) instructions() *Anchor {
+	if at.anchors == nil {
+		return nil
+	}
+	return at.anchors.value[Instructions]
+}
+
 // mayMove reports whether a folder may be renamed from one position to the other.
 func mayMove(from, to position) bool {
 	if from.area.Zone == Private && from.areas == nil && to.areas == nil {

@@ -73,6 +73,7 @@ const (
 	RuleGitConfig  Rule = "git-config"
 	RuleGitPointer Rule = "git-pointer"
 	RuleTokenFile  Rule = "token-file"
+	RuleFollowed   Rule = "instruction-link"
 	RuleRootOnly   Rule = "root-only"
 	RuleSetuid     Rule = "setuid"
 	RuleHostSocket Rule = "host-socket"
@@ -185,6 +186,8 @@ func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 		return special
 	}
 	switch at := v.at; {
+	case op == Create && kind == Symlink && at.instructions() != nil:
+		return v.with(Deny, RuleFollowed, at.instructions().Origin)
 	case op == Create && kind == Symlink && at.anchors != nil:
 		// A link in place of a folder would put the names anchored beneath it elsewhere.
 		return v.with(Deny, RuleProtected, "")

@@ -41,6 +41,8 @@ type Sources struct {
 	// Profiles returns the agents of the enabled plugins. It may be nil.
 	Profiles func() []Profile
 
+	// Importers holds the values of --protect-imports.
+	Importers []string
 	// Secrets, AllowHosts, Publish and SSHAgent are the flags of those names.
 	Secrets, AllowHosts, Publish []string
 	SSHAgent                     bool
@@ -66,6 +68,12 @@ func Load(from Sources) (*Policy, error) {
 	}
 	if err := l.network(); err != nil {
 		return nil, err
+	}
+	for _, file := range from.Importers {
+		if err := relativePath(file); err != nil {
+			return nil, fmt.Errorf("--protect-imports %q: %w", file, err)
+		}
+		l.policy.Importers = append(l.policy.Importers, Entry{Value: file, Origin: "--protect-imports"})
 	}
 	l.protectUsualHomes()
 	if l.from.SSHAgent {

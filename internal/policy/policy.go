@@ -35,6 +35,7 @@ type Policy struct {
 	System, Readable, Writable, Private  List
 	Caches, PackageCaches, Copied        List
 	Hidden, Protected                    List
+	Instructions, Importers              List
 	Expected, ExpectedNames, ProbedNames List
 
 	SecretNames, Templates, PackageFolders       List

@@ -138,7 +138,7 @@ func openings(p *Policy) []string {
 		}
 		return !isDenyRule(key, e) && !slices.ContainsFunc([]string{
 			"tools.", "enabled_", "default_agent", "bypass_", "display_name", "description", "safety", "agent_type", "instructions",
-			"tokens.git_keys", "tokens.line_keys", "tokens.tables", "programs.shared_prefixes", "commands.", "smart_approve.guarded",
+			"tokens.git_keys", "tokens.line_keys", "tokens.tables", "programs.shared_prefixes", "paths.instructions", "commands.", "smart_approve.guarded",
 		}, func(start string) bool { return strings.HasPrefix(key, start) })
 	})
 }

@@ -21,6 +21,7 @@ var schema = [...]key{
 	{name: "paths.copied", list: func(p *Policy) *List { return &p.Copied }, check: hostPath},
 	{name: "paths.hidden", list: func(p *Policy) *List { return &p.Hidden }, check: anyPath, tightens: true},
 	{name: "paths.protected", list: func(p *Policy) *List { return &p.Protected }, check: anyPath, tightens: true},
+	{name: "paths.instructions", list: func(p *Policy) *List { return &p.Instructions }, check: relativePath, tightens: true},
 	{name: "paths.expected", list: func(p *Policy) *List { return &p.Expected }, check: anyPath},
 	{name: "paths.expected_names", list: func(p *Policy) *List { return &p.ExpectedNames }, check: namePattern},
 	{name: "paths.probed_names", list: func(p *Policy) *List { return &p.ProbedNames }, check: namePattern},

@@ -29,6 +29,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleGitConfig:  {"it is git's config", "use \"git -c KEY=VALUE\" for one command, or allow that key and value under git.settable in your config"},
 	pathguard.RuleGitPointer: {"it tells git where a repository is", "keep the repository in a .git or *.git folder in the workspace"},
 	pathguard.RuleTokenFile:  {"it holds a token", "edit it in place, or " + onHost},
+	pathguard.RuleFollowed:   {"an agent outside the jail would follow a link there", "write an ordinary file, or make the link outside the jail"},
 	pathguard.RuleRootOnly:   {"not everyone may read it", "copy what is needed into the workspace"},
 	pathguard.RuleSetuid:     {"a jail that root started makes no setuid or setgid file", onHost},
 	pathguard.RuleHostSocket: {"nothing in the jail listens on it", "start the server inside the jail"},

@@ -33,7 +33,7 @@ type merger struct {
 // It reports whether to leave n out: it names a variable that is not set, or holds only such.
 func fill(n *configfile.Node, host *plan.Host, values map[string]string) (isUnset bool) {
 	if name, ok := strings.CutPrefix(n.Text, "$"); ok {
-		n.Text = getenv(host, name)
+		n.Text = host.Getenv(name)
 		return n.Text == ""
 	} else if value, ok := values[n.Text]; ok {
 		n.Text = value
@@ -112,7 +112,9 @@ func (m *merger) commandLine(path []string, want *configfile.Node) error {
 	}
 	var kept []string
 	for _, flag := range have.Children[slices.IndexFunc(have.Children, func(n *configfile.Node) bool { return n.Text == serveWord })+1:] {
-		kept = append(kept, flag.Text)
+		if isOurs := strings.HasPrefix(flag.Text, "--") && want.Find(flag.Text) != nil; !isOurs {
+			kept = append(kept, flag.Text)
+		}
 	}
 	return m.set(path, line(kept), line([]string{"(your flags)"}))
 }

@@ -29,7 +29,7 @@ func (o *output) String() string {
 
 // find returns the program, and a PATH for its interpreter. It runs outside any jail, so no jail may have chosen either.
 func (o *output) find(host *plan.Host) (program, search string, err error) {
-	folders := plan.EarlierReach(host).SearchPath(getenv(host, "PATH"), o.Command[0])
+	folders := plan.EarlierReach(host).SearchPath(host.Getenv("PATH"), o.Command[0])
 	for _, folder := range folders {
 		if program, err := exec.LookPath(folder + "/" + o.Command[0]); err == nil {
 			return program, strings.Join(folders, ":"), nil

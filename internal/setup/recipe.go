@@ -67,7 +67,7 @@ func (f *recipeFile) locate(host *plan.Host) (string, error) {
 		first, rest, _ := strings.Cut(written, "/")
 		found := host.OwnPath(rest)
 		if variable, ok := strings.CutPrefix(first, "$"); ok {
-			folder := getenv(host, variable)
+			folder := host.Getenv(variable)
 			if folder == "" {
 				continue
 			} else if !path.IsAbs(folder) {
@@ -84,13 +84,4 @@ func (f *recipeFile) locate(host *plan.Host) (string, error) {
 		return found, nil
 	}
 	return "", errNoHome
-}
-
-func getenv(host *plan.Host, name string) string {
-	for _, variable := range host.Env {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

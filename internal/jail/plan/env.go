@@ -8,7 +8,8 @@ import (
 	"supervisor/internal/policy"
 )
 
-const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+// DefaultPath is where programs are looked for without a PATH.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // UnattendedEnv is Env with the variables that keep programs from waiting for a person.
 func (p *Plan) UnattendedEnv() []string {

@@ -34,7 +34,8 @@ func (h *Host) follow(absolute string) (pathguard.Route, error) {
 	return h.resolver.Follow(absolute)
 }
 
-func (h *Host) getenv(name string) string {
+// Getenv returns a variable of the host, or nothing.
+func (h *Host) Getenv(name string) string {
 	for _, variable := range h.Env {
 		if len(variable) > len(name) && variable[len(name)] == '=' && strings.HasPrefix(variable, name) {
 			return variable[len(name)+1:]
@@ -45,7 +46,7 @@ func (h *Host) getenv(name string) string {
 
 // folder returns a variable that holds an absolute path, or nothing.
 func (h *Host) folder(variable string) string {
-	if value := h.getenv(variable); path.IsAbs(value) {
+	if value := h.Getenv(variable); path.IsAbs(value) {
 		return path.Clean(value)
 	}
 	return ""
@@ -110,7 +111,7 @@ func (h *Host) OwnPath(inHome string) string {
 
 // VibeHome returns the folder of Vibe's own files. It is empty if the user has none.
 func (h *Host) VibeHome() string {
-	named := h.getenv("VIBE_HOME")
+	named := h.Getenv("VIBE_HOME")
 	switch {
 	case named == "":
 		return h.OwnPath(".vibe")

@@ -55,8 +55,8 @@ func compileOnImage(host *Host, workspace Workspace, pol *policy.Policy) (*Plan,
 	p.addImageAreas(image, pol)
 	p.addAccount()
 
-	search := image.getenv("PATH")
-	for folder := range strings.SplitSeq(host.getenv("PATH"), ":") {
+	search := image.Getenv("PATH")
+	for folder := range strings.SplitSeq(host.Getenv("PATH"), ":") {
 		if path.IsAbs(folder) && workspace.holds(path.Clean(folder)) { // such as node_modules/.bin
 			search += ":" + folder
 		}
@@ -64,7 +64,7 @@ func compileOnImage(host *Host, workspace Workspace, pol *policy.Policy) (*Plan,
 	// What the user passes by name still wins, and so does what describes the jail.
 	fromImage := slices.DeleteFunc(slices.Concat([]string{"LANG=C.UTF-8"}, variables, []string{"PATH=" + search}), func(variable string) bool {
 		name, _, ok := strings.Cut(variable, "=")
-		return !ok || strings.Contains(variable, "\x00") || host.getenv(name) != "" &&
+		return !ok || strings.Contains(variable, "\x00") || host.Getenv(name) != "" &&
 			slices.ContainsFunc(pol.PassEnv, func(entry policy.Entry) bool { return !entry.Preset && policy.NamesVariable(entry.Value, name) })
 	})
 	own := slices.DeleteFunc(p.ownVariables, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") })
@@ -113,7 +113,7 @@ func toolchainsIn(home string, image *Host, pol *policy.Policy) (folders []strin
 	for _, entry := range pol.Readable {
 		folders = append(folders, inImage(entry.Value, home, image))
 	}
-	for folder := range strings.SplitSeq(image.getenv("PATH"), ":") {
+	for folder := range strings.SplitSeq(image.Getenv("PATH"), ":") {
 		prefix := path.Dir(path.Clean(folder))
 		if slices.ContainsFunc(pol.SharedPrefixes, func(shared policy.Entry) bool { return inImage(shared.Value, home, image) == prefix }) {
 			prefix = path.Clean(folder)

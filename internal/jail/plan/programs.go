@@ -26,7 +26,7 @@ func (s *survey) addPrograms() {
 		}
 	}
 	var seen []string
-	for folder := range strings.SplitSeq(s.host.getenv("PATH"), ":") {
+	for folder := range strings.SplitSeq(s.host.Getenv("PATH"), ":") {
 		if !path.IsAbs(folder) {
 			continue
 		}

@@ -203,6 +203,10 @@ func (s *survey) guardConfig(top, file string, depth int) error {
 	if err != nil && (depth == 0 || s.workspace.holds(route.Real)) {
 		return fmt.Errorf("cannot read %s, and so cannot guard the files that it names: %w; mend it outside the jail", file, err)
 	}
+	if depth == 0 {
+		// People type this name whether or not the remote is there, and another jail may remove it.
+		s.holdWorkTree(top, "origin")
+	}
 	for _, entry := range entries {
 		isLocal := entry.Value != "" && (!strings.Contains(entry.Value, ":") || path.IsAbs(entry.Value))
 		switch {

@@ -77,6 +77,7 @@ func (s *survey) addTop(top string) {
 	s.mark(pathguard.Hidden, s.policy.Hidden, top)
 	s.mark(pathguard.Expected, s.policy.Expected, top)
 	s.mark(pathguard.Protected, s.policy.Protected, top)
+	s.mark(pathguard.Instructions, s.policy.Instructions, top)
 	s.anchor(pathguard.WorkTree, top, "")
 	s.foldsCase = s.foldsCase || s.exists(top+"/.GIT")
 	for _, name := range s.policy.LineTokenFiles {

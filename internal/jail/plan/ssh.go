@@ -38,7 +38,7 @@ func (s *survey) addSSH() {
 		return
 	}
 	a := &SSHAgent{Origin: s.policy.SSHAgent[0].Origin, Keys: s.policy.SSHKeys, InJail: s.runtimeFolder() + "/ssh-agent"}
-	a.named = policy.Entry{Value: s.host.getenv(agentVariable), Origin: agentVariable}
+	a.named = policy.Entry{Value: s.host.Getenv(agentVariable), Origin: agentVariable}
 	if named := s.policy.SSHSocket; len(named) > 0 {
 		a.named = named[len(named)-1]
 	}

@@ -91,6 +91,11 @@ func (s *survey) run() error {
 			return err
 		}
 	}
+	for _, top := range s.tops {
+		if err := s.protectImporters(top); err != nil {
+			return err
+		}
+	}
 	s.freeWorkTrees()
 	s.addOwnFolders()
 	s.hideOtherJails()
@@ -251,8 +256,8 @@ func (s *survey) ownVariables() []string {
 	if s.sshAgent != nil {
 		own = append(own, agentVariable+"="+s.sshAgent.InJail)
 	}
-	if s.host.getenv("PATH") == "" {
-		own = append(own, "PATH="+defaultPath)
+	if s.host.Getenv("PATH") == "" {
+		own = append(own, "PATH="+DefaultPath)
 	}
 	if uid := s.workspace.Identity.UID; uid != s.host.UID {
 		user, _ := s.host.account(uid)

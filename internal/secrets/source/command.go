@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/jail/plan"
 	"supervisor/internal/policy"
 	"supervisor/internal/secrets"
 )
@@ -24,8 +25,6 @@ const (
 	commandPatience = 10 * time.Second
 	// PersonPatience is how long a person has to unlock something.
 	PersonPatience = 2 * time.Minute
-
-	systemPath = "/usr/local/bin:/usr/bin:/bin"
 )
 
 // runCommand returns what a command prints.
@@ -34,7 +33,7 @@ const (
 // variable names. Checked by TestCommandIsOutOfTheJailsReach.
 func (h *Host) runCommand(from policy.SecretSource, inherited policy.List) ([]byte, error) {
 	search, _ := lookup(h.Env, "PATH")
-	folders := h.Reach.SearchPath(cmp.Or(search, systemPath))
+	folders := h.Reach.SearchPath(cmp.Or(search, plan.DefaultPath))
 	program, err := h.findProgram(from.Where, folders)
 	if err != nil {
 		return nil, err
@@ -115,7 +114,7 @@ func (h *Host) findProgram(name string, folders []string) (string, error) {
 // commandEnv takes each value for a path, which the command would follow from "/".
 func (h *Host) commandEnv(inherited policy.List, folders []string) []string {
 	// An empty PATH means the current folder.
-	env := []string{"PATH=" + systemPath}
+	env := []string{"PATH=" + plan.DefaultPath}
 	if len(folders) > 0 {
 		env[0] = "PATH=" + strings.Join(folders, ":")
 	}
