@@ -51,7 +51,7 @@ func (b busyTop) wantSecret(name string, want bool) {
 
 func TestTheNextCallKnowsOfANewSecret(t *testing.T) {
 	for _, entries := range []int{0, 10 * crowded} {
-		for way, alias := range map[string]func(old, new string) error{"symbolic": os.Symlink, "hard": os.Link} {
+		for way, alias := range map[string]func(target, name string) error{"symbolic": os.Symlink, "hard": os.Link} {
 			t.Run(fmt.Sprint(way, entries), func(t *testing.T) {
 				top := newBusyTop(t, entries)
 				for i := range 30 {
