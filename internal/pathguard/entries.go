@@ -2,7 +2,6 @@ package pathguard
 
 import (
 	"errors"
-	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -74,22 +73,6 @@ func (g *Guard) Symlink(c *Caller, target string, name Name) error {
 	return g.makeEntry(c, name, unix.S_IFLNK, excuse, func(p *place) error {
 		return unix.Symlinkat(target, p.dir, p.entry())
 	})
-}
-
-// linksInstructions excuses a link such as CLAUDE.md to AGENTS.md. A clean target climbs before it
-// descends, and the jail can make nothing on an anchor's route a link, so it will lead where it does now.
-func (g *Guard) linksInstructions(v Verdict, link, target string) bool {
-	if v.Rule != RuleFollowed || target != path.Clean(target) {
-		return false
-	}
-	if v.at.anchors.first != nil || v.at.trees != nil { // other rules are against a link here too
-		return false
-	}
-	target = path.Clean(AbsoluteFrom(path.Dir(link), target))
-	at, _ := v.rules.locate(target)
-	// Any file can be listed as instructions, and that must grant nothing. So the end is judged, with no opening.
-	_, end, err := g.In(Mode{}, g.owns).Explain(Read, target)
-	return at.instructions() != nil && err == nil && end.Effect == Allow && end.Zone() == Root
 }
 
 // MayBind says whether a socket could be made at name just now.

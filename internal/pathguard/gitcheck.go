@@ -131,6 +131,7 @@ func (f gitFolder) holdWorkTree(route Route) bool {
 // LocalRemote implements gitfile.Places. A push runs the hooks of a local
 // remote, so one that the jail can write must be a guarded repository, or no repository at all.
 func (f gitFolder) LocalRemote(target string) bool {
+	repository := f.path
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
 	}
@@ -141,7 +142,13 @@ func (f gitFolder) LocalRemote(target string) bool {
 		return true
 	}
 	var st unix.Stat_t
-	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/HEAD", &st) != nil
+	if !f.holdWorkTree(route) || unix.Lstat(route.Real+"/HEAD", &st) == nil {
+		return false
+	}
+	if !path.IsAbs(target) { // it would name another folder after a move. A copy's config is judged anew.
+		f.guard.anchor(Anchor{Path: repository, Mark: Pinned})
+	}
+	return true
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it

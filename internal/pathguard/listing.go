@@ -21,8 +21,8 @@ const (
 	// which names are new. That is kept for these, since a user has few watches and each is slow to close.
 	crowded = 256
 	// A network file system reports no changes that others make. So a crowded folder
-	// that has changed is listed in any case, after this long for each of its entries.
-	patiencePerEntry = 20 * time.Microsecond
+	// that has changed is listed in any case, after this many times the length of its last listing.
+	patience = 50
 )
 
 // A listing is the state in which a top was when its secret files were last looked for.
@@ -30,8 +30,9 @@ type listing struct {
 	top     string
 	handle  int // on the top, to spare each verdict a walk; -1 to go by its path
 	began   time.Time
+	trusted time.Time // until when the news may stand in for a listing
 	stamp   stamp
-	links   []linkEnd // of the secret files that may be links
+	links   []linkEnd // of the secret and instruction files that may be links
 	entries int
 	isWhole bool
 	news    *newNames // nil unless the folder is crowded and has changed
@@ -98,6 +99,11 @@ func (l listing) next() listing {
 	return next
 }
 
+func (l listing) finish(isWhole bool) listing {
+	l.isWhole, l.trusted = isWhole, time.Now().Add(patience*time.Since(l.began))
+	return l
+}
+
 func (l listing) hasLooseEnds() bool {
 	return !l.isWhole || slices.ContainsFunc(l.links, func(e linkEnd) bool { return endOf(e.link) != e.end })
 }
@@ -108,11 +114,11 @@ func (l listing) mayBeStale() bool {
 }
 
 // isStale uses up the news, so its caller must hold the lock until it has listed again.
-func (l listing) isStale(isSecret func(name string) bool) bool {
-	if l.news == nil || l.hasLooseEnds() || time.Since(l.began) > time.Duration(l.entries)*patiencePerEntry {
+func (l listing) isStale(matters func(name string) bool) bool {
+	if l.news == nil || l.hasLooseEnds() || time.Now().After(l.trusted) {
 		return l.mayBeStale()
 	}
-	return l.stampNow().folder != l.stamp.folder || l.news.mayHold(isSecret)
+	return l.stampNow().folder != l.stamp.folder || l.news.mayHold(matters)
 }
 
 // newNames is an inotify queue of the names that have appeared in a folder.

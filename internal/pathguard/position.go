@@ -17,10 +17,11 @@ type areas struct {
 
 // Rules is a compiled Spec. It is immutable and touches no file.
 type Rules struct {
-	spec    Spec
-	areas   tree[areas]
-	anchors tree[marks]
-	trees   tree[bool] // true at a WorkTree
+	spec     Spec
+	areas    tree[areas]
+	anchors  tree[marks]
+	trees    tree[bool]    // true at a WorkTree
+	followed tree[*Anchor] // set at Instructions
 
 	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
@@ -59,6 +60,8 @@ func NewRules(spec Spec) *Rules {
 		case Expected: // it decides nothing, so it must not pin a folder
 		case WorkTree:
 			r.trees.add(fold(anchor.Path)).value = true
+		case Instructions:
+			r.followed.add(fold(anchor.Path)).value = anchor
 		default:
 			r.anchors.add(fold(anchor.Path)).value[anchor.Mark] = anchor
 		}
@@ -92,13 +95,14 @@ type position struct {
 	packages packageDepth
 
 	// These restrict only what may be made, so a folder may move away from them.
-	trees  *tree[bool] // non-nil on the way to a WorkTree
-	isHead bool        // a file here would make a WorkTree a bare repository
+	trees    *tree[bool]    // non-nil on the way to a WorkTree
+	followed *tree[*Anchor] // non-nil on the way to Instructions
+	isHead   bool           // a file here would make a WorkTree a bare repository
 }
 
 // locate walks a clean absolute path, and returns its last name folded.
 func (r *Rules) locate(path string) (position, string) {
-	at := position{area: cmp.Or(r.areas.value.lent, r.areas.value.own), own: r.areas.value.own, areas: &r.areas, anchors: &r.anchors, trees: &r.trees}
+	at := position{area: cmp.Or(r.areas.value.lent, r.areas.value.own), own: r.areas.value.own, areas: &r.areas, anchors: &r.anchors, trees: &r.trees, followed: &r.followed}
 	at.hidden, at.protect = r.anchors.value[Hidden], r.anchors.value[Protected]
 	folded := ""
 	for name := range strings.SplitSeq(path, "/") {
@@ -112,7 +116,7 @@ func (r *Rules) locate(path string) (position, string) {
 
 func (r *Rules) step(at *position, name, folded string) {
 	at.isHead = at.trees != nil && at.trees.value && at.git == gitPlace{} && (name == "HEAD" || (r.spec.FoldsCase && folded == "head"))
-	at.trees = at.trees.child(folded)
+	at.trees, at.followed = at.trees.child(folded), at.followed.child(folded)
 	at.git = at.git.step(folded)
 	switch {
 	case at.packages != notPackage:
@@ -158,10 +162,10 @@ func (at *position) take(here *marks) {
 }
 
 func (at *position) instructions() *Anchor {
-	if at.anchors == nil {
+	if at.followed == nil {
 		return nil
 	}
-	return at.anchors.value[Instructions]
+	return at.followed.value
 }
 
 // mayMove reports whether a folder may be renamed from one position to the other.
@@ -169,7 +173,7 @@ func mayMove(from, to position) bool {
 	if from.area.Zone == Private && from.areas == nil && to.areas == nil {
 		return from.area == to.area
 	}
-	from.trees, from.isHead, to.isHead = nil, false, false
+	from.trees, from.followed, from.isHead, to.isHead = nil, nil, false, false
 	return from == to
 }
 

@@ -132,6 +132,9 @@ func (g *Guard) isOrdinaryRename(from, to *place) bool {
 // and displacing what is there.
 func (g *Guard) judgeMove(c *Caller, from, to *place) (leaving, arriving Verdict, err error) {
 	leaving, arriving = g.judge(Move, from), g.judge(Create, to.as(from.stat.Mode&unix.S_IFMT))
+	if g.movesInstructions(arriving, from, to) {
+		arriving.Effect = Allow
+	}
 	displaced := Verdict{Effect: Allow}
 	if to.exists() {
 		displaced = g.keepReal(c, g.judge(Delete, to), to)

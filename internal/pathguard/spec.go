@@ -66,7 +66,7 @@ const (
 	Unhidden
 	// Pinned keeps the folders above from being renamed, so that no other file can take a granted name.
 	Pinned
-	// Instructions is a file that an agent reads outside the jail. It may change, but it may be a
+	// Instructions is a file that an agent reads outside the jail. It may change or move away, but it may be a
 	// link only to another such file: the agent would follow one to a secret.
 	Instructions
 	markCount

@@ -17,7 +17,7 @@ import (
 const smallFolder = 256 << 10
 
 // topSecrets guards the secret files at the top of each root by inode, and
-// their link targets by inode and path.
+// their link targets by inode and path. It also follows the instruction files there that are links.
 //
 // Invariant: a verdict knows of each change that the host made before the call began.
 type topSecrets struct {
@@ -78,9 +78,11 @@ func (g *Guard) scanTops() {
 	for _, top := range rules.spec.Tops[len(listings):] { // tops are only ever appended
 		listings = append(listings, unlisted(top, rules))
 	}
-	isSecret := func(name string) bool { return rules.secretName(fold(name)) != nil }
 	for i, last := range listings {
-		if last.isStale(isSecret) {
+		top, _ := rules.locate(last.top)
+		if last.isStale(func(name string) bool {
+			return rules.IsSecretName(name) || top.followed.child(fold(name)) != nil
+		}) {
 			listings[i] = g.scanTop(last.next(), rules)
 		}
 	}
@@ -95,6 +97,7 @@ func (g *Guard) scanTop(l listing, rules *Rules) listing {
 	}
 	var targets []Anchor
 	var incomplete error
+	top, _ := rules.locate(l.top)
 	err := sys.EachEntry(unix.AT_FDCWD, l.top, func(name string, kind uint8) bool {
 		l.entries++
 		if p := rules.secretName(fold(name)); p != nil && kind != unix.DT_DIR {
@@ -104,6 +107,10 @@ func (g *Guard) scanTop(l listing, rules *Rules) listing {
 			}
 			anchors, err := pinSecret(inodes, file, p.Origin)
 			targets, incomplete = append(targets, anchors...), errors.Join(incomplete, err)
+		} else if node := top.followed.child(fold(name)); node != nil && node.value != nil && kind != unix.DT_DIR && kind != unix.DT_REG {
+			file := path.Join(l.top, name)
+			l.links = append(l.links, linkEnd{file, endOf(file)})
+			targets = append(targets, routeOfInstructions(file, node.value.Origin)...)
 		}
 		return true
 	})
@@ -120,8 +127,7 @@ func (g *Guard) scanTop(l listing, rules *Rules) listing {
 		unix.Close(handle)
 	}
 	g.anchor(targets...)
-	l.isWhole = incomplete == nil && (err == nil || isOutOfReach(err))
-	return l
+	return l.finish(incomplete == nil && (err == nil || isOutOfReach(err)))
 }
 
 // isOutOfReach names the errors that last until a stamp or a link's end changes.

@@ -186,13 +186,13 @@ func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 		return special
 	}
 	switch at := v.at; {
-	case op == Create && kind == Symlink && at.instructions() != nil:
-		return v.with(Deny, RuleFollowed, at.instructions().Origin)
 	case op == Create && kind == Symlink && at.anchors != nil:
 		// A link in place of a folder would put the names anchored beneath it elsewhere.
 		return v.with(Deny, RuleProtected, "")
 	case op == Create && ((kind == Symlink && at.trees != nil) || (kind != Dir && at.isHead)):
 		return v.with(Deny, RuleGitPointer, "")
+	case op == Create && kind == Symlink && at.followed != nil: // last, since this alone can be excused
+		return v.with(Deny, RuleFollowed, cmp.Or(at.instructions(), &Anchor{}).Origin)
 	case at.area.Zone == Root:
 		return v.with(Allow, RuleWorkspace, at.area.Origin)
 	case at.area.Zone == Cache:

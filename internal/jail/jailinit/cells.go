@@ -49,7 +49,7 @@ func (s *server) takeCell(mode pathguard.Mode) (*cell, error) {
 		return c, nil
 	}
 	if len(s.cells) == maxCells {
-		return nil, fmt.Errorf("up to %d commands still have processes running; stop them", maxCells)
+		return nil, fmt.Errorf("up to %d earlier commands may still have processes running; stop all background processes", maxCells)
 	}
 	c, err := s.newCell()
 	if err == nil {
