@@ -162,6 +162,9 @@ func (g *Guard) judgeObject(v Verdict, op Op, p *place) Verdict {
 		if rules := g.Rules(); rules != v.rules { // the listing can have added anchors too
 			v = rules.Judge(op, p.path, p.kind())
 		}
+		if closed := g.tops.closedFolder(); closed != "" && zone != System && op != Chmod && p.exists() && p.kind() == File {
+			return v.with(Deny, RuleHidden, "until \"chmod u+rx "+closed+"\" lets the secret files be found")
+		}
 		if origin, ok := g.tops.holds(&p.stat); ok && v.Effect != Deny && !v.rules.opens(SecretWall, op, p.path, p.kind()) {
 			return v.asSecret(origin)
 		}

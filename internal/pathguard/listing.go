@@ -35,6 +35,7 @@ type listing struct {
 	links   []linkEnd // of the secret and instruction files that may be links
 	entries int
 	isWhole bool
+	closed  string    // a folder whose mode kept it from being whole
 	news    *newNames // nil unless the folder is crowded and has changed
 }
 

@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -106,6 +107,9 @@ func (g *Guard) scanTop(l listing, rules *Rules) listing {
 				l.links = append(l.links, linkEnd{file, endOf(file)})
 			}
 			anchors, err := pinSecret(inodes, file, p.Origin)
+			if denied, ok := errors.AsType[deniedAt](err); ok {
+				l.closed, err = cmp.Or(l.closed, rules.closedByTheJail(path.Dir(string(denied)))), nil
+			}
 			targets, incomplete = append(targets, anchors...), errors.Join(incomplete, err)
 		} else if node := top.followed.child(fold(name)); node != nil && node.value != nil && kind != unix.DT_DIR && kind != unix.DT_REG {
 			file := path.Join(l.top, name)
@@ -127,11 +131,40 @@ func (g *Guard) scanTop(l listing, rules *Rules) listing {
 		unix.Close(handle)
 	}
 	g.anchor(targets...)
-	return l.finish(incomplete == nil && (err == nil || isOutOfReach(err)))
+	if errors.Is(err, unix.EACCES) {
+		l.closed, err = rules.closedByTheJail(l.top), nil
+	}
+	return l.finish(l.closed == "" && incomplete == nil && (err == nil || IsAbsent(err)))
 }
 
-// isOutOfReach names the errors that last until a stamp or a link's end changes.
-func isOutOfReach(err error) bool { return IsAbsent(err) || errors.Is(err, unix.EACCES) }
+// deniedAt is the error for a path that lies beneath a closed folder.
+type deniedAt string
+
+func (d deniedAt) Error() string { return string(d) + ": " + unix.EACCES.Error() }
+
+// closedByTheJail returns the nearest of a folder and those above it that can be seen,
+// if a jail could have changed its mode. A root that is read-only now may not have been then.
+func (r *Rules) closedByTheJail(folder string) string {
+	var st unix.Stat_t
+	for unix.Lstat(folder, &st) != nil && folder != "/" {
+		folder = path.Dir(folder)
+	}
+	at, _ := r.locate(folder)
+	if zone := at.area.Zone; (zone != Root && zone != ReadOnly) || at.area.Lent || at.hidden != nil || int(st.Uid) != unix.Geteuid() {
+		return ""
+	}
+	return folder
+}
+
+// closedFolder returns one that keeps the guard from finding the secret files. Any file may be one until it is open again.
+func (t *topSecrets) closedFolder() (closed string) {
+	if known := t.listings.Load(); known != nil {
+		for i := range *known {
+			closed = cmp.Or(closed, (*known)[i].closed)
+		}
+	}
+	return closed
+}
 
 // pinSecret guards one secret file. Every link on the way is anchored, since the next
 // jail finds the target only through them, and so is a target that is out of sight
@@ -150,8 +183,10 @@ func pinSecret(inodes map[fileID]pinnedSecret, file, origin string) (anchors []A
 		}
 	}
 	handle, err := sys.Pin(unix.AT_FDCWD, route.Real)
-	if isOutOfReach(err) {
+	if IsAbsent(err) {
 		return anchors, nil
+	} else if errors.Is(err, unix.EACCES) {
+		return anchors, deniedAt(route.Real)
 	} else if err != nil {
 		return anchors, err
 	}
