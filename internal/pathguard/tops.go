@@ -183,11 +183,12 @@ func pinSecret(inodes map[fileID]pinnedSecret, file, origin string) (anchors []A
 		}
 	}
 	handle, err := sys.Pin(unix.AT_FDCWD, route.Real)
-	if IsAbsent(err) {
+	switch {
+	case IsAbsent(err):
 		return anchors, nil
-	} else if errors.Is(err, unix.EACCES) {
+	case errors.Is(err, unix.EACCES):
 		return anchors, deniedAt(route.Real)
-	} else if err != nil {
+	case err != nil:
 		return anchors, err
 	}
 	var st unix.Stat_t
