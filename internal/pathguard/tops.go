@@ -149,6 +149,10 @@ func (r *Rules) closedByTheJail(folder string) string {
 	for unix.Lstat(folder, &st) != nil && folder != "/" {
 		folder = path.Dir(folder)
 	}
+	const open = unix.S_IRUSR | unix.S_IXUSR
+	if st.Mode&open == open { // the refusal has another cause, such as an outer jail
+		return ""
+	}
 	at, _ := r.locate(folder)
 	if zone := at.area.Zone; (zone != Root && zone != ReadOnly) || at.area.Lent || at.hidden != nil || int(st.Uid) != unix.Geteuid() {
 		return ""
