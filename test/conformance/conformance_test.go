@@ -20,6 +20,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"supervisor/test/harness"
@@ -116,7 +117,7 @@ func start(t *testing.T, cmd *exec.Cmd, stream io.Reader, pattern string) []stri
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended
+		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended; "serve" then waits for its servers
 		_ = cmd.Wait()
 	})
 	for lines := bufio.NewScanner(stream); lines.Scan(); t.Log(lines.Text()) {

@@ -230,16 +230,21 @@ func New(t testing.TB, setup Setup) *Machine {
 	return m
 }
 
+// remove tries until it succeeds: the children of a killed supervisor still log the end of their jails.
 func remove(t testing.TB, top string) {
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error { // RemoveAll reports what stays
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
+	Eventually(t, "the removal of "+top, func() bool {
+		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error { // RemoveAll reports what stays
+			if entry != nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		err := os.RemoveAll(top)
+		if err != nil && !errors.Is(err, syscall.ENOTEMPTY) {
+			t.Fatal(err)
 		}
-		return nil
+		return err == nil
 	})
-	if err := os.RemoveAll(top); err != nil {
-		t.Error(err)
-	}
 }
 
 // Command prepares a program to run as the machine's user, in a session of its own.
