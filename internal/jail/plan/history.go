@@ -66,8 +66,31 @@ func keyOf(text string) string {
 	return hex.EncodeToString(sum[:10])
 }
 
-func (h *history) storeOf(folder string) string {
-	return h.all + "/" + keyOf(folder+"\x00"+strconv.Itoa(h.identity.UID))
+func (h *history) storeOf(folder string) string { return h.storeFor(h.identity.UID, folder) }
+
+func (h *history) storeFor(uid int, folder string) string {
+	return h.all + "/" + keyOf(folder+"\x00"+strconv.Itoa(uid))
+}
+
+// witnesses are the stores that say whether a folder has been a root. A jail that root starts as
+// another user also has root's own, which all of root's later jails read.
+func (h *history) witnesses(folder string) []string {
+	if h.all == "" {
+		return nil
+	} else if h.identity.UID == h.host.UID {
+		return []string{h.storeOf(folder)}
+	}
+	return []string{h.storeOf(folder), h.storeFor(h.host.UID, folder)}
+}
+
+// firstUse returns when a folder first was a root, or zero if it never was.
+func (h *history) firstUse(folder string) (first int64) {
+	for _, store := range h.witnesses(folder) {
+		if used := changeTime(store + "/" + workspaceLink); first == 0 || (used != 0 && used < first) {
+			first = used
+		}
+	}
+	return first
 }
 
 // target is empty for a link that is not there.
@@ -93,13 +116,13 @@ func (h *history) policyFiles() (files []string) {
 // rootAround returns the root of an earlier jail that could have made a link: one that
 // holds it, and was first used before the link last changed.
 func (h *history) rootAround(link string) (string, bool) {
-	for folder := path.Dir(link); folder != "/" && h.all != ""; folder = path.Dir(folder) {
-		firstUsed, known := h.firstUsed[folder]
+	for folder := path.Dir(link); folder != "/"; folder = path.Dir(folder) {
+		first, known := h.firstUsed[folder]
 		if !known {
-			firstUsed = changeTime(h.storeOf(folder) + "/" + workspaceLink)
-			h.firstUsed[folder] = firstUsed
+			first = h.firstUse(folder)
+			h.firstUsed[folder] = first
 		}
-		if firstUsed != 0 && changeTime(link) >= firstUsed {
+		if first != 0 && changeTime(link) >= first {
 			return folder, true
 		}
 	}
@@ -121,8 +144,10 @@ func (h *history) record(roots []string, repositoryTop string, policyFiles []str
 	}
 	isNew := false
 	for _, root := range roots {
-		if store := h.storeOf(root); target(store, workspaceLink) == "" {
-			if sys.MakeAll(store) != nil {
+		for _, store := range h.witnesses(root) {
+			if target(store, workspaceLink) != "" {
+				continue
+			} else if sys.MakeAll(store) != nil {
 				return "", false
 			}
 			_ = unix.Symlink(root, store+"/"+workspaceLink)

@@ -12,7 +12,7 @@ import (
 // No time is compared: a jail can move old files into place.
 func (w *Workspace) RootAbove(resolved string) (outermost string) {
 	for folder := path.Dir(resolved); folder != "/"; folder = path.Dir(folder) {
-		if w.holds(folder) || (w.history.all != "" && changeTime(w.history.storeOf(folder)+"/"+workspaceLink) != 0) {
+		if w.holds(folder) || w.history.firstUse(folder) != 0 {
 			outermost = folder
 		}
 	}
