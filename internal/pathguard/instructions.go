@@ -44,11 +44,8 @@ func (g *Guard) movesInstructions(v Verdict, from, to *place) bool {
 // routeOfInstructions anchors all that an instruction file leads through, if it is a link.
 func routeOfInstructions(file, origin string) (anchors []Anchor) {
 	route, _ := NewResolver().Follow(file) // one that is missing may not become a link either
-	if len(route.Links) == 0 {
-		return nil
+	for _, alias := range route.Aliases()[1:] {
+		anchors = append(anchors, Anchor{Path: alias, Mark: Instructions, Origin: origin})
 	}
-	for _, link := range route.Links[1:] {
-		anchors = append(anchors, Anchor{Path: path.Join(link.Path, link.Rest), Mark: Instructions, Origin: origin})
-	}
-	return append(anchors, Anchor{Path: route.Real, Mark: Instructions, Origin: origin})
+	return anchors
 }

@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -98,6 +99,15 @@ func (l listing) next() listing {
 		next.news = watchNames(l.top)
 	}
 	return next
+}
+
+// note returns the path of an entry that matters, and remembers where it leads if it may be a link.
+func (l *listing) note(name string, kind uint8) string {
+	file := path.Join(l.top, name)
+	if kind != unix.DT_REG {
+		l.links = append(l.links, linkEnd{file, endOf(file)})
+	}
+	return file
 }
 
 func (l listing) finish(isWhole bool) listing {

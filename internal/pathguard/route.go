@@ -15,6 +15,9 @@ type SymbolicLink struct {
 	Path, Rest string
 }
 
+// Whole is the path as it read when the route came to the link.
+func (l SymbolicLink) Whole() string { return path.Join(l.Path, l.Rest) }
+
 // Route is how a path resolved at one moment. It is for planning and for
 // messages, never for a check before a use.
 type Route struct {
@@ -23,6 +26,15 @@ type Route struct {
 	IsDir bool
 	Mode  uint32
 	Owner int
+}
+
+// Aliases returns the path as it read at each link, and last as it resolved. Whoever can replace one of them decides where it leads.
+func (r Route) Aliases() []string {
+	aliases := make([]string, 0, len(r.Links)+1)
+	for _, link := range r.Links {
+		aliases = append(aliases, link.Whole())
+	}
+	return append(aliases, r.Real)
 }
 
 // Resolver follows paths, and remembers each name that it has looked up.

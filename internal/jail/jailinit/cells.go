@@ -60,8 +60,9 @@ func (s *server) takeCell(mode pathguard.Mode) (*cell, error) {
 
 // takeFreeCell returns nil if none may serve the mode.
 func (s *server) takeFreeCell(mode pathguard.Mode) *cell {
+	anyWillDo := sync.OnceValue(isAlone)
 	for i, c := range slices.Backward(s.free) {
-		if c.isIn(mode) || isAlone() {
+		if c.isIn(mode) || anyWillDo() {
 			s.free = slices.Delete(s.free, i, i+1)
 			return c
 		}

@@ -4,7 +4,6 @@
 package plan
 
 import (
-	"path"
 	"slices"
 
 	"supervisor/internal/limits"
@@ -186,7 +185,7 @@ func (p *Plan) DeadEnd(absolute string, rules *pathguard.Rules) string {
 	}
 	route, _ := p.host.follow(absolute) // the links before a missing name are enough
 	for _, link := range route.Links {
-		whole := path.Join(link.Path, link.Rest)
+		whole := link.Whole()
 		if slices.ContainsFunc(p.Links, func(own Link) bool { return sys.Within(whole, own.Path) }) {
 			continue
 		}

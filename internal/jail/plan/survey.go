@@ -209,12 +209,10 @@ func (s *survey) anchor(mark pathguard.Mark, absolute, origin string) {
 	paths := []string{path.Clean(absolute)}
 	if mark != pathguard.Expected {
 		route, err := s.host.follow(absolute)
-		for _, link := range route.Links {
-			paths = append(paths, path.Join(link.Path, link.Rest))
-		}
+		paths = append(paths, route.Aliases()...)
 		// A link to /dev/null switches a file off. It says nothing about the device.
-		if !sys.Within(route.Real, "/dev") || sys.Within(route.Real, "/dev/shm") {
-			paths = append(paths, route.Real)
+		if sys.Within(route.Real, "/dev") && !sys.Within(route.Real, "/dev/shm") {
+			paths = paths[:len(paths)-1]
 		}
 		if mark == pathguard.Hidden && err == nil && route.IsDir {
 			s.masks = append(s.masks, route.Real)
@@ -239,7 +237,7 @@ func (s *survey) hiddenBy(resolved string) (pathguard.Anchor, bool) {
 
 func (s *survey) addAliases(route pathguard.Route) {
 	for _, link := range route.Links {
-		s.aliases = append(s.aliases, alias{Link{path.Join(link.Path, link.Rest), route.Real}, link.Path})
+		s.aliases = append(s.aliases, alias{Link{link.Whole(), route.Real}, link.Path})
 	}
 }
 
