@@ -1,10 +1,16 @@
 package harness
 
 import (
-	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+)
+
+const (
+	// patience only turns a hang into a failure.
+	patience = time.Minute
+	pause    = 20 * time.Millisecond
 )
 
 // Want checks that a text has each of some parts.
@@ -27,23 +33,24 @@ func WantNo(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// Eventually waits for something. Its minute only turns a hang into a failure.
+// Eventually waits for something.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(pause) {
 		if time.Now().After(deadline) {
 			t.Fatal("never happened: " + what)
 		}
 	}
 }
 
-// FreePort returns a port of the loopback that nothing used a moment ago.
-func FreePort(t testing.TB) int {
+// Await is Want for a text that another process may still be writing. It returns the last that it has read.
+func Await(t testing.TB, read func() string, parts ...string) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	text := read()
+	lacks := func(part string) bool { return !strings.Contains(text, part) }
+	for deadline := time.Now().Add(patience); slices.ContainsFunc(parts, lacks) && time.Now().Before(deadline); text = read() {
+		time.Sleep(pause)
 	}
-	defer func() { _ = listener.Close() }() // nothing was sent
-	return listener.Addr().(*net.TCPAddr).Port
+	Want(t, text, parts...)
+	return text
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,18 +70,34 @@ func TestTheShellGetsOnlyAPlaceholder(t *testing.T) {
 	})
 }
 
+// occupyPort listens on a port that is the test's own to use after its release.
+func (h *host) occupyPort() (port string, release func()) {
+	port = strconv.Itoa(harness.FreePort(h))
+	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+	h.must(err)
+	return port, func() {
+		h.must(listener.Close())
+		// A child that a parallel test has just forked holds the socket until it executes its program.
+		h.eventually("nothing listens", func() bool {
+			conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+			if err == nil {
+				h.must(conn.Close())
+			}
+			return err != nil
+		})
+	}
+}
+
 func TestAPublishedPortOutlastsItsJail(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		harness.Need(h, "python3")
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		h.must(err)
-		_, port, _ := net.SplitHostPort(free.Addr().String()) // the library wrote it
+		port, release := h.occupyPort()
 		busy := h.command("serve", "--publish", port)
 		if err := busy.Run(); busy.ProcessState.ExitCode() != 125 {
 			h.Errorf("a port in use: %v", err)
 		}
 		h.want(stderrOf(busy), "--publish "+port, "in use")
-		h.must(free.Close())
+		release()
 
 		s := h.serve("--publish", port)
 		for range 2 {
@@ -102,13 +119,11 @@ func TestAPublishedPortOutlastsItsJail(t *testing.T) {
 func TestASavedGrantLeavesAPublishedPortToTheJail(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		harness.Need(h, "curl", "python3")
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		h.must(err)
-		address := free.Addr().String()
-		_, port, _ := net.SplitHostPort(address) // the library wrote it
+		port, release := h.occupyPort()
+		address := "127.0.0.1:" + port
 		h.serve().bash("curl -sS --noproxy '' http://" + address)
 		h.answer("always", "host "+address)
-		h.must(free.Close())
+		release()
 		h.plain("--auto-approve", "--publish", port).works(`python3 -c 'import socket; socket.create_server(("127.0.0.1", ` + port + `))'`)
 	})
 }

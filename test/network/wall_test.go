@@ -2,6 +2,7 @@ package network_test
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,13 +12,14 @@ import (
 // sharedSetups are those whose jails have no network namespace. The second has no help from Landlock.
 var sharedSetups = []harness.Setup{{Backend: harness.Seccomp}, {Backend: harness.Seccomp, Root: true, Landlock: harness.OldestLandlock}}
 
-// withScripts puts the scripts of testdata in the workspace.
+// withScripts puts the scripts of testdata in the workspace, and in the file "port" one that stays free when they close it.
 func withScripts(t *testing.T, m *harness.Machine) *harness.Machine {
 	t.Helper()
 	harness.Need(t, "python3")
 	if err := os.CopyFS(m.Work, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
+	m.Must("echo " + strconv.Itoa(harness.FreePort(t)) + " > port")
 	return m
 }
 

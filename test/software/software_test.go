@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -114,12 +115,13 @@ func TestMaven(t *testing.T) {
 
 func TestHeadlessChromium(t *testing.T) {
 	t.Parallel()
-	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+	harness.Each(t, func(t *testing.T, m *harness.Machine) {
+		port := strconv.Itoa(harness.FreePort(t)) // jails without namespaces share the host's ports
 		m.Must(`echo '<script>document.write(6 * 7)</script>' > page.html
-			supervisor run -- bash -ec 'python3 -m http.server -b 127.0.0.1 8000 2> /dev/null &
-				until (: < /dev/tcp/127.0.0.1/8000) 2> /dev/null; do sleep 0.05; done
-				browse() { chromium --headless --disable-gpu --no-first-run --disable-background-networking "$@" http://127.0.0.1:8000/page.html; }
+			supervisor run --env PORT -- bash -ec 'python3 -m http.server -b 127.0.0.1 $PORT 2> /dev/null &
+				until (: < /dev/tcp/127.0.0.1/$PORT) 2> /dev/null; do kill -0 $!; sleep 0.05; done
+				browse() { chromium --headless --disable-gpu --no-first-run --disable-background-networking "$@" http://127.0.0.1:$PORT/page.html; }
 				browse --dump-dom | grep -q "<body>42"; browse --screenshot=shot.png'
-			[ -s shot.png ]`)
+			[ -s shot.png ]`, "PORT="+port)
 	})
 }

@@ -2,6 +2,9 @@
 import asyncio, errno, os, select, socket, tempfile, threading, time, unittest
 from socket import AF_INET, AF_INET6, AF_UNIX, SOL_SOCKET
 
+with open("port") as file:
+    PORT = int(file.read())  # no other process takes it while it is unbound
+
 
 class Own(unittest.TestCase):
     def new(self, *args):
@@ -39,7 +42,7 @@ class Own(unittest.TestCase):
                 self.talks(server, AF_INET, (address, server.getsockname()[1]))
 
     def test_ipv6(self):
-        server = self.server(AF_INET6, ("::1", 0))
+        server = self.server(AF_INET6, ("::1", PORT))
         self.talks(server, AF_INET6, server.getsockname())
         self.fails(errno.ECONNREFUSED, self.new().connect, ("127.0.0.1", server.getsockname()[1]))
         both = self.server(AF_INET6, ("::", 0))
@@ -55,7 +58,7 @@ class Own(unittest.TestCase):
     def test_a_port_that_was_probed_or_served_is_free_at_once(self):
         for listens in (False, True) * 20:
             with socket.socket() as probe:
-                probe.bind(("127.0.0.1", 0))
+                probe.bind(("127.0.0.1", PORT))
                 address = probe.getsockname()
                 if listens:
                     probe.listen()

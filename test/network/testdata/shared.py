@@ -2,6 +2,7 @@
 import os, select, socket, subprocess, sys, time
 
 case, start = sys.argv[1], sys.argv[2:]
+PORT = int(open("port").read())  # no other process takes it while it is unbound
 
 
 def inside(script, *flags):
@@ -16,12 +17,12 @@ def is_called(server, seconds=0):
 
 def taken_over(waits):
     jail = inside("""
-server = socket.create_server(("127.0.0.1", 0), backlog=0); at = server.getsockname()
+server = socket.create_server(("127.0.0.1", %d), backlog=0); at = server.getsockname()
 first, second = socket.create_connection(at), socket.socket()
 second.setblocking(False)
 if %r: second.connect_ex(at)  # the queue is full, so the kernel will try again
 server.close(); print(at[1]); input()
-second.connect_ex(at); print(); input()""" % waits)
+second.connect_ex(at); print(); input()""" % (PORT, waits))
     port = int(jail.stdout.readline())
     time.sleep(0.3)
     service = socket.create_server(("127.0.0.1", port))
@@ -56,14 +57,11 @@ def poses_as_service():
 
 
 def takes_allowed_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    return inside("socket.create_server(('0.0.0.0', %d))" % port, "--allow-host", "127.0.0.1:%d" % port).wait() == 0
+    return inside("socket.create_server(('0.0.0.0', %d))" % PORT, "--allow-host", "127.0.0.1:%d" % PORT).wait() == 0
 
 
 def takes_upstream_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        at = probe.getsockname()
+    at = "127.0.0.1", PORT
     os.environ["HTTPS_PROXY"] = "http://me:made-up@%s:%d" % at
     return inside("socket.create_server(%r)" % (at,)).wait() == 0
 
