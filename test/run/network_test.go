@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"supervisor/test/harness"
 )
@@ -121,7 +120,7 @@ func TestAFewNoesAnswerForTheConnectionsThatWait(t *testing.T) {
 	s := newScreen(t, harness.Setup{})
 	s.press(jailedShell, "inner> ")
 	s.press("curl -s -o /dev/null --parallel --parallel-immediate 'http://h[1-40].test' > /dev/null 2>&1; "+sayReady+"\n", prompt)
-	time.Sleep(2 * time.Second) // a person reads, and the other connections arrive
+	s.awaitRest() // the other connections arrive
 	s.press("no\n", prompt)
 	s.press("no\n", prompt)
 	s.press("no\n", "ready", "inner> ")

@@ -1,7 +1,10 @@
 package run_test
 
 import (
+	"bytes"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +14,7 @@ import (
 
 	"supervisor/internal/terminal"
 	"supervisor/test/harness"
+	"supervisor/test/mcp/client"
 )
 
 // A screen is a real terminal with an interactive bash on it.
@@ -18,6 +22,7 @@ type screen struct {
 	t      *testing.T
 	master *os.File
 	slave  *os.File
+	shell  int // its PID
 	unread string
 }
 
@@ -45,6 +50,7 @@ func newScreen(t *testing.T, setup harness.Setup) *screen {
 	shell.Stdin, shell.Stdout, shell.Stderr = s.slave, s.slave, s.slave
 	shell.SysProcAttr.Setctty = true
 	must(shell.Start())
+	s.shell = shell.Process.Pid
 	t.Cleanup(func() {
 		s.slave.Close()
 		s.master.Close()
@@ -92,6 +98,30 @@ func (s *screen) press(keys string, texts ...string) string {
 		s.t.Fatal(err)
 	}
 	return s.expect(texts...)
+}
+
+// awaitRest returns when the shell's descendants have done what they can without a key, for work that leaves no other sign.
+// It counts only the looks at which no thread of theirs runs or waits to, so a busy machine makes it wait longer.
+func (s *screen) awaitRest() {
+	s.t.Helper()
+	processes := []int{s.shell}
+	for i := 0; i < len(processes); i++ {
+		processes = append(processes, client.Children(processes[i])...)
+	}
+	looks := 0
+	harness.Eventually(s.t, "the processes come to rest", func() bool {
+		for _, pid := range processes {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid)) // the pattern is valid
+			for _, thread := range threads {
+				status, _ := os.ReadFile(thread) // it may have ended
+				if bytes.Contains(status, []byte("State:\tR")) || bytes.Contains(status, []byte("State:\tD")) {
+					return false
+				}
+			}
+		}
+		looks++
+		return looks == 100
+	})
 }
 
 const (
