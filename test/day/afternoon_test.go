@@ -133,7 +133,8 @@ func (d *day) crash() {
 	for pid, arguments := range processes {
 		harness.Eventually(d, fmt.Sprintf("%q ends", arguments), func() bool { return client.Status(pid, "VmRSS") < 0 })
 	}
-	harness.Want(d, d.page("/"), "Failed to connect")
+	// A process gives up its memory before its sockets.
+	harness.Await(d, func() string { return d.page("/") }, "Failed to connect")
 	if after := d.terminal(leftovers); after != before {
 		d.Errorf("before the crash:\n%s\nafter it:\n%s", before, after)
 	}

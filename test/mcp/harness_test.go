@@ -4,6 +4,7 @@ package mcp_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -122,7 +123,12 @@ func (h *host) command(arguments ...string) *exec.Cmd {
 	cmd := h.Command(h.bin+"/supervisor", arguments...)
 	cmd.Env, cmd.Stderr = append(cmd.Env, "PAGER=less"), new(syncBuffer)
 	if user := cmd.SysProcAttr.Credential; user != nil {
-		h.must(filepath.WalkDir(h.Top, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, int(user.Uid), int(user.Gid)) }))
+		h.must(filepath.WalkDir(h.Top, func(path string, _ fs.DirEntry, _ error) error {
+			if err := os.Lchown(path, int(user.Uid), int(user.Gid)); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return nil // an earlier server of the test's has just removed it
+		}))
 	}
 	return cmd
 }
@@ -203,6 +209,9 @@ func (h *host) start(cmd *exec.Cmd) *server {
 	}()
 	return s
 }
+
+// said returns its standard error as far as that has been copied, which may lag behind its answers.
+func (s *server) said() string { return stderrOf(s.Cmd) }
 
 func (s *server) send(line []byte) {
 	s.sending.Lock()

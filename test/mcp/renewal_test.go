@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"supervisor/test/harness"
 	"supervisor/test/network/servers"
 )
 
@@ -38,7 +39,7 @@ func TestTheShellFollowsAReplacedSecret(t *testing.T) {
 		replace(unusable, "old=false new=false")
 		replace(h.Secret, "new=true")
 	}
-	h.want(stderrOf(s.Cmd), "the placeholder in TOKEN does not work for now")
+	harness.Await(h, s.said, "the placeholder in TOKEN does not work for now")
 	s.killInit()
 	h.want(s.works(send), "new=true")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"supervisor/test/harness"
 	"supervisor/test/mcp/client"
 )
 
@@ -247,7 +248,7 @@ func TestOnlyReadingAndSkills(t *testing.T) {
 	s.fails("write_file", args{"path": "notes.txt", "content": ""}, "enabled_tools")
 	h.want(s.ok("skill", args{"name": "mine"}).text, "The steps of mine.")
 	s.fails("skill", args{"name": "theirs"})
-	h.want(stderrOf(s.Cmd), "supervisor trust")
+	harness.Await(h, s.said, "supervisor trust")
 	h.want(h.plain("--trust").ok("skill", args{"name": "theirs"}).text, "The steps of theirs.")
 }
 

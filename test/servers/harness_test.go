@@ -119,6 +119,9 @@ func (s *session) awaitSaid(part string) {
 	harness.Eventually(s, "serve says "+part, func() bool { return strings.Contains(s.said(), part) })
 }
 
+// denied returns the log's refusals so far. A server's warden logs one while the server's answer is already on its way.
+func (h *host) denied() string { return h.Must("supervisor log --denied") }
+
 // try returns a call's text, or that of its error.
 func (s *session) try(tool string, with args) (text string, ok bool) {
 	s.Helper()

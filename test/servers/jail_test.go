@@ -41,8 +41,8 @@ func TestAServerGetsNothingOfTheShells(t *testing.T) {
 
 		harness.Want(h, s.can("given", strings.Join(uses, "\n")+"; echo $OWN"), "manual", "a page", "at "+h.Work)
 		s.cannot("given", "touch $TOP/manuals/new", "cat ~/own", "cat $WORK/notes.txt")
-		harness.Want(h, h.Must("supervisor log --denied"), "/notes.txt (rule hidden", site+" (rule host, in the server bare)")
-		harness.Want(h, s.said(), "server bare: refused to read "+h.Work+"/notes.txt", "workspace and git of the server bare", "list its folder under writable")
+		harness.Await(h, h.denied, "/notes.txt (rule hidden", site+" (rule host, in the server bare)")
+		harness.Await(h, s.said, "server bare: refused to read "+h.Work+"/notes.txt", "workspace and git of the server bare", "list its folder under writable")
 	})
 }
 

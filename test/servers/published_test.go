@@ -48,6 +48,6 @@ func TestTheReferenceServers(t *testing.T) {
 			harness.Want(h, text, "EACCES")
 			harness.WantNo(h, text, h.Secret)
 		}
-		harness.Want(h, h.Must("supervisor log --denied"), "read "+h.Work+"/.env (rule secret-file", "in the server files")
+		harness.Await(h, h.denied, "read "+h.Work+"/.env (rule secret-file", "in the server files")
 	})
 }
