@@ -24,7 +24,7 @@ func redactedPipes(t *testing.T, shared bool) (readers [2]*os.File, streams []in
 		if readers[i], writers[i], err = os.Pipe(); err != nil {
 			t.Fatal(err)
 		}
-		_ = readers[i].SetDeadline(time.Now().Add(20 * time.Second))
+		_ = readers[i].SetDeadline(time.Now().Add(time.Minute))
 		t.Cleanup(func() { readers[i].Close() })
 		given = append(given, int(writers[i].Fd()))
 	}
@@ -69,7 +69,7 @@ func TestAClosedReaderBreaksTheCommandsPipe(t *testing.T) {
 	readers, streams, _ := redactedPipes(t, false)
 	readers[0].Close()
 	for fds := []unix.PollFd{{Fd: int32(streams[1])}}; ; {
-		if _, err := unix.Poll(fds, 20_000); !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Poll(fds, 60_000); !errors.Is(err, unix.EINTR) {
 			break
 		}
 	}

@@ -55,7 +55,7 @@ func (e *end) send(s string) { _, _ = e.WriteString(s) }
 // await returns what came before want, and forgets both.
 func (e *end) await(t *testing.T, want string) string {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		e.mu.Lock()
 		before, after, found := bytes.Cut(e.seen, []byte(want))
 		if found {

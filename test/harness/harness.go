@@ -255,7 +255,7 @@ func (m *Machine) Command(program string, args ...string) *exec.Cmd {
 	cmd.Dir, cmd.Env = m.Work, append([]string(nil), m.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: m.user, Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
+	cmd.WaitDelay = patience / 2 // Wait fails, and drops output, if the pipes are not drained by then
 	return cmd
 }
 
