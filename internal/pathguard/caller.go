@@ -28,6 +28,7 @@ type Caller struct {
 	statusThread int
 	umask        int // of the goroutine's thread, plus one
 	folders      []knownFolder
+	cacheLink    linkGuess
 }
 
 // Become starts a call of the given thread.

@@ -25,20 +25,21 @@ func (g *Guard) openPlain(c *Caller, name Name, flags int) (fd int, done bool, e
 	}
 	err = unix.ELOOP
 	if !strings.Contains(name.Untrusted, "..") {
-		p := place{path: path.Join(base.path, name.Untrusted)}
-		if fd, err = g.openJudged(base.fd, name.Untrusted, &p, flags); errors.Is(err, unix.ENOENT) {
+		direct := c.pastCacheLink(name.Untrusted)
+		p := place{path: path.Join(base.path, direct)}
+		if fd, err = g.openJudged(base.fd, direct, &p, flags); errors.Is(err, unix.ENOENT) {
 			return -1, true, g.absent(Read, p.path)
 		}
 	}
 	if errors.Is(err, unix.ELOOP) && base.fd < 0 && flags&(unix.O_NOFOLLOW|unix.O_DIRECTORY) == 0 {
-		return g.openThroughLinks(name.Untrusted, flags)
+		return g.openThroughLinks(c, name.Untrusted, flags)
 	}
 	return fd, !errors.Is(err, unix.ELOOP), err
 }
 
 // openThroughLinks is the short way for libraries and caches, which are reached through links.
 // The kernel follows those, and the object is judged by where it turns out to be.
-func (g *Guard) openThroughLinks(untrusted string, flags int) (fd int, done bool, err error) {
+func (g *Guard) openThroughLinks(c *Caller, untrusted string, flags int) (fd int, done bool, err error) {
 	name := fold(path.Base(untrusted))
 	if pattern, _ := g.Rules().tokenFile(name); pattern != nil || g.Rules().secretName(name) != nil {
 		return -1, false, nil
@@ -54,6 +55,8 @@ func (g *Guard) openThroughLinks(untrusted string, flags int) (fd int, done bool
 	defer p.close()
 	if v := g.judge(Read, &p); v.Effect != Allow || (v.Zone() != System && v.Zone() != Cache) {
 		return -1, false, nil
+	} else if v.Zone() == Cache && c != nil {
+		c.cacheLink = guessLink(untrusted, p.path)
 	}
 	fd, err = g.reopen(p.object, flags)
 	return fd, true, err
