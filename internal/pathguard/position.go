@@ -21,7 +21,7 @@ type Rules struct {
 	areas    tree[areas]
 	anchors  tree[marks]
 	trees    tree[bool]    // true at a WorkTree
-	followed tree[*Anchor] // set at Instructions
+	followed tree[*Anchor] // set at Instructions or an ImportedFolder
 
 	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
@@ -60,8 +60,10 @@ func NewRules(spec Spec) *Rules {
 		case Expected: // it decides nothing, so it must not pin a folder
 		case WorkTree:
 			r.trees.add(fold(anchor.Path)).value = true
-		case Instructions:
-			r.followed.add(fold(anchor.Path)).value = anchor
+		case Instructions, ImportedFolder:
+			if node := r.followed.add(fold(anchor.Path)); node.value == nil || anchor.Mark == ImportedFolder { // the stricter
+				node.value = anchor
+			}
 		default:
 			r.anchors.add(fold(anchor.Path)).value[anchor.Mark] = anchor
 		}
@@ -96,7 +98,7 @@ type position struct {
 
 	// These restrict only what may be made, so a folder may move away from them.
 	trees    *tree[bool]    // non-nil on the way to a WorkTree
-	followed *tree[*Anchor] // non-nil on the way to Instructions
+	followed *tree[*Anchor] // non-nil on the way to Instructions or an ImportedFolder
 	isHead   bool           // a file here would make a WorkTree a bare repository
 }
 

@@ -74,6 +74,7 @@ const (
 	RuleGitPointer Rule = "git-pointer"
 	RuleTokenFile  Rule = "token-file"
 	RuleFollowed   Rule = "instruction-link"
+	RuleImported   Rule = "imported-folder"
 	RuleRootOnly   Rule = "root-only"
 	RuleSetuid     Rule = "setuid"
 	RuleHostSocket Rule = "host-socket"
@@ -191,6 +192,8 @@ func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 		return v.with(Deny, RuleProtected, "")
 	case op == Create && ((kind == Symlink && at.trees != nil) || (kind != Dir && at.isHead)):
 		return v.with(Deny, RuleGitPointer, "")
+	case op == Create && kind != Dir && at.instructions() != nil && at.instructions().Mark == ImportedFolder:
+		return v.with(Deny, RuleImported, at.instructions().Origin)
 	case op == Create && kind == Symlink && at.followed != nil: // last, since this alone can be excused
 		return v.with(Deny, RuleFollowed, cmp.Or(at.instructions(), &Anchor{}).Origin)
 	case at.area.Zone == Root:

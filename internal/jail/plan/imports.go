@@ -37,7 +37,7 @@ func (s *survey) protectImporters(top string) error {
 			return fmt.Errorf("the instruction files in %s import more than %d files; remove some imports", top, maxImports)
 		}
 		if route, _ := s.host.follow(file.path); route.IsDir { // none is imported, and it may be all of the source code
-			s.anchor(pathguard.Instructions, file.path, file.origin)
+			s.anchor(pathguard.ImportedFolder, file.path, file.origin)
 			continue
 		}
 		s.anchor(pathguard.Protected, file.path, file.origin)
