@@ -56,7 +56,7 @@ var callKeys = [...]key{
 	{name: keyDefaultAgent, isVibes: true, shape: aText, merge: replaces, permits: true},
 	{name: keyEnabledAgents, isVibes: true, read: nameFilter, permits: true, emptyAllowsAll: true},
 	{name: keyDisabledAgents, isVibes: true, read: nameFilter, tightens: true},
-	{name: keyAgentPaths, isVibes: true, read: agentFolder},
+	{name: keyAgentPaths, isVibes: true, read: agentFolder, contest: wholeList},
 
 	{name: keyActiveModel, isVibes: true, shape: aText, merge: replaces},
 	{name: keyAllowedModels, isVibes: true, read: nameFilter, merge: replaces, emptyAllowsAll: true},
@@ -97,7 +97,7 @@ var providerKeys = [...]key{
 	{name: keyKeyVariable, shape: aText, merge: replaces},
 	{name: keyAPIStyle, shape: aText, merge: replaces},
 	{name: keyBackend, shape: aText, merge: replaces},
-	{name: keyHeaders, merge: replaces},
+	{name: keyHeaders, merge: replaces, contest: sameHeader},
 }
 
 // unusedRecordFields are accepted in our files too, so that a table can be copied from Vibe's.

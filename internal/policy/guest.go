@@ -13,9 +13,9 @@ import (
 // guestKeys describe a program, such as a coding agent, that lives in the jail from one run to the next.
 var guestKeys = [...]key{
 	{name: "guest.program", list: func(p *Policy) *List { return &p.GuestProgram }, shape: aText, check: programName},
-	{name: "guest.arguments", list: func(p *Policy) *List { return &p.GuestArguments }, check: argument},
+	{name: "guest.arguments", list: func(p *Policy) *List { return &p.GuestArguments }, check: argument, contest: wholeList},
 	{name: "guest.keys", list: func(p *Policy) *List { return &p.GuestKeys }, check: placeholderUse},
-	{name: "guest.state", list: func(p *Policy) *List { return &p.GuestState }, check: stateFolder},
+	{name: "guest.state", list: func(p *Policy) *List { return &p.GuestState }, check: stateFolder, contest: sameVariable},
 	{name: "guest.seeds", list: func(p *Policy) *List { return &p.GuestSeeds }, check: pathInHome},
 	{name: "guest.seed_keys", list: func(p *Policy) *List { return &p.GuestSeedKeys }, check: word},
 }

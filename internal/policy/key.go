@@ -30,6 +30,8 @@ type key struct {
 	// list is where the values go. A key without one is among the Settings.
 	list  func(*Policy) *List
 	merge merge
+	// contest is set for a list in which the order can count.
+	contest contest
 
 	// tightens marks a key that can only take access away, so that a file that the
 	// jail could have written may set it. tightest is such a value of another key.

@@ -49,8 +49,8 @@ var networkKeys = [...]key{
 	{name: keyProxy, shape: aText, merge: replaces},
 	{name: keyNoProxy, check: proxyException},
 	{name: keyAuthorities, read: authorityFile},
-	{name: keySystemAuthorities, read: authorityFile},
-	{name: keyProxyEnv, check: assignment},
+	{name: keySystemAuthorities, read: authorityFile, contest: wholeList},
+	{name: keyProxyEnv, check: assignment, contest: sameVariable},
 }
 
 func allowedHost(value string) error {

@@ -30,9 +30,9 @@ var schema = [...]key{
 	{name: "secret_files.templates", list: func(p *Policy) *List { return &p.Templates }, check: namePattern},
 	{name: "secret_files.package_folders", list: func(p *Policy) *List { return &p.PackageFolders }, check: namePattern},
 	{name: "secret_files.stand_in", list: func(p *Policy) *List { return &p.StandIns }, check: namePattern},
-	{name: "secret_files.values", list: func(p *Policy) *List { return &p.StandInValues }, check: assignment},
+	{name: "secret_files.values", list: func(p *Policy) *List { return &p.StandInValues }, check: assignment, contest: sameVariable},
 	{name: "secret_files.public_keys", list: func(p *Policy) *List { return &p.PublicKeys }, check: keyPattern},
-	{name: "secret_files.guesses", list: func(p *Policy) *List { return &p.Guesses }, check: guess},
+	{name: "secret_files.guesses", list: func(p *Policy) *List { return &p.Guesses }, check: guess, contest: wholeList},
 
 	{name: "tokens.git_files", list: func(p *Policy) *List { return &p.GitTokenFiles }, check: namePattern},
 	{name: "tokens.git_keys", list: func(p *Policy) *List { return &p.GitTokenKeys }, check: word, tightens: true},
@@ -61,9 +61,9 @@ var schema = [...]key{
 	{name: "programs.prefix_folders", list: func(p *Policy) *List { return &p.PrefixFolders }, check: relativePath},
 
 	{name: "env.pass", list: func(p *Policy) *List { return &p.PassEnv }, check: variablePattern},
-	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment},
-	{name: "env.moved_home", list: func(p *Policy) *List { return &p.MovedHomeEnv }, check: assignment},
-	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment},
+	{name: "env.unattended", list: func(p *Policy) *List { return &p.UnattendedEnv }, check: assignment, contest: sameVariable},
+	{name: "env.moved_home", list: func(p *Policy) *List { return &p.MovedHomeEnv }, check: assignment, contest: sameVariable},
+	{name: "env.set", list: func(p *Policy) *List { return &p.SetEnv }, check: assignment, contest: sameVariable},
 	{name: "env.reserved", list: func(p *Policy) *List { return &p.ReservedEnv }, check: variablePattern, tightens: true},
 	{name: keyCommandEnv, list: func(p *Policy) *List { return &p.SecretCommandEnv }, check: variablePattern, serversToo: true},
 

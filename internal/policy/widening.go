@@ -10,7 +10,8 @@ import (
 type Widening struct {
 	// File is absolute.
 	File string
-	// Lines are sorted, each "key = value". They hold no line numbers, so a comment or a new order changes nothing.
+	// Lines are sorted, each "key = value". They hold no line numbers, so a comment changes nothing, and nor
+	// does a new order. Values whose order counts share a line.
 	Lines []string
 }
 
@@ -101,20 +102,27 @@ func lines(clauses []clause) []string {
 		if len(c.values) == 0 {
 			out = append(out, start+"[]")
 		}
-		for _, entry := range c.values {
-			value := entry.Value
-			// A header may hold a key, and these lines are shown and stored.
-			if header, content, _ := strings.Cut(value, ": "); c.key.name == keyHeaders {
-				value = header + ": " + digest(content)
+		for _, sequence := range c.key.sequences(c.values.Values()) {
+			for i, value := range sequence {
+				sequence[i] = c.key.shown(value)
 			}
-			if c.key.shape == aList || c.key.shape == aText {
-				value = strconv.Quote(value)
-			}
-			out = append(out, start+value)
+			out = append(out, start+strings.Join(sequence, ", "))
 		}
 	}
 	slices.Sort(out)
 	return slices.Compact(out)
+}
+
+// shown writes one value for a line.
+func (k *key) shown(value string) string {
+	// A header may hold a key, and these lines are shown and stored.
+	if header, content, _ := strings.Cut(value, ": "); k.name == keyHeaders {
+		value = header + ": " + digest(content)
+	}
+	if k.shape == aList || k.shape == aText {
+		return strconv.Quote(value)
+	}
+	return value
 }
 
 // subject names the keys of some clauses, with the verb. It quotes nothing but our own words.
