@@ -31,7 +31,11 @@ func (s *Setting) ListenForSecrets(pol *policy.Policy) *Renewal {
 }
 
 func (r *Renewal) listen(wanted policy.Secret) (l listening) {
-	l.rung, l.stop = bell.Listen(r.setting.Host.OwnPath(bell.Folder), []policy.Secret{wanted})
+	var deaf []error
+	l.rung, l.stop, deaf = bell.Listen(r.setting.Host.OwnPath(bell.Folder), []policy.Secret{wanted})
+	for _, err := range deaf {
+		Say("the shell " + err.Error())
+	}
 	return l
 }
 

@@ -30,7 +30,11 @@ func fetch(setting *cli.Setting, pol *policy.Policy, s *policy.Server) (*tokens,
 		return nil, err
 	}
 	t := &tokens{written: writtenTokens(pol, s)}
-	t.replaced, t.release = bell.Listen(setting.Host.OwnPath(bell.Folder), wanted)
+	var deaf []error
+	t.replaced, t.release, deaf = bell.Listen(setting.Host.OwnPath(bell.Folder), wanted)
+	for _, err := range deaf {
+		cli.Say("the MCP server " + s.Name + " " + err.Error())
+	}
 	if t.fetched, err = setting.FetchFor(s); err != nil {
 		t.release()
 		return nil, err

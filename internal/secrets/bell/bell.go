@@ -28,12 +28,21 @@ func nameOf(source policy.SecretSource) string {
 // Ring reports whether any server was listening.
 func Ring(folder string, source policy.SecretSource) bool {
 	fd, err := sys.Open(unix.AT_FDCWD, folder+"/"+nameOf(source), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0, 0)
-	return err == nil && unix.Close(fd) == nil
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return isFIFO(fd)
+}
+
+func isFIFO(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFIFO
 }
 
 // Listen returns a channel that is closed when one of the secrets is replaced. Call it before they are read.
-// A user without a state folder gets one that never is.
-func Listen(folder string, wanted []policy.Secret) (rung <-chan struct{}, stop func()) {
+// deaf has an error for each secret whose replacement would go unheard. It reads on from the listener's name.
+func Listen(folder string, wanted []policy.Secret) (rung <-chan struct{}, stop func(), deaf []error) {
 	heard := make(chan struct{})
 	hear := sync.OnceFunc(func() { close(heard) })
 	var fifos []*os.File
@@ -45,16 +54,29 @@ func Listen(folder string, wanted []policy.Secret) (rung <-chan struct{}, stop f
 					hear()
 				}
 			}()
+		} else if secret.Source.Kind != policy.FromEnv { // nothing can replace a variable of ours
+			deaf = append(deaf, fmt.Errorf(`will not notice when the secret %s is replaced or removed, so restart "supervisor serve" then: %w`, secret.Name, err))
 		}
 	}
 	return heard, func() {
 		for _, fifo := range fifos {
 			fifo.Close()
 		}
-	}
+	}, deaf
 }
 
 func open(folder, name string) (*os.File, error) {
+	if folder == "" {
+		return nil, errors.New("there is no home folder; set HOME or XDG_STATE_HOME")
+	}
+	fifo, err := makeFIFO(folder, name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a FIFO in %s: %w; mend that, or set XDG_STATE_HOME to a folder of yours", folder, err)
+	}
+	return fifo, nil
+}
+
+func makeFIFO(folder, name string) (*os.File, error) {
 	dir, err := statefile.MakeFolder(folder)
 	if err != nil {
 		return nil, err
@@ -66,6 +88,10 @@ func open(folder, name string) (*os.File, error) {
 	fd, err := sys.Open(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0, 0)
 	if err != nil {
 		return nil, err
+	}
+	if !isFIFO(fd) {
+		unix.Close(fd)
+		return nil, fmt.Errorf("%s exists and is not a FIFO", name)
 	}
 	return os.NewFile(uintptr(fd), name), nil
 }
