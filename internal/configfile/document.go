@@ -36,7 +36,7 @@ const MaxSize = 32 << 20
 
 const byteOrderMark = "\ufeff"
 
-// A Document is a valid file whose top is a table. Each edit parses it anew, so nodes from before are stale.
+// A Document is a valid file whose top is a table. Each edit makes a new tree, so nodes from before are stale.
 type Document struct {
 	Format Format
 	Root   *Node
@@ -102,6 +102,12 @@ func (d *Document) apply(splices ...splice) error {
 	text := d.text
 	for _, s := range slices.Backward(splices) {
 		text = text[:s.start] + s.text + text[s.end:]
+	}
+	if d.Format == JSON {
+		if root := reparseJSON(d.Root, text, splices); root != nil {
+			d.Root, d.text = root, text
+			return nil
+		}
 	}
 	if d.read(text) != nil {
 		return errLayout

@@ -92,6 +92,9 @@ func checkEdits(t failer, format Format, text string, where, what int, isStrict 
 		if isStrict && strings.Count(d.text, "note") < strings.Count(text, "kept note") {
 			t.Fatalf("a comment is lost from:\n%s\nto:\n%s", text, d.text)
 		}
+		if fresh, _ := Parse(format, d.Bytes()); !reflect.DeepEqual(d.Root, fresh.Root) {
+			t.Fatalf("the tree is not that of:\n%s", d.text)
+		}
 		return err == nil
 	}
 	d, n, at := open()
@@ -109,9 +112,8 @@ func checkEdits(t failer, format Format, text string, where, what int, isStrict 
 		}
 	}
 	if d, n, _ = open(); n.IsScalar() {
-		tree := d.Root
-		n.Kind, n.Text = String, "other"
-		if made(d, d.Replace(n, `"other"`)) {
+		if tree := d.Root; made(d, d.Replace(n, `"other"`)) {
+			n.Kind, n.Text = String, "other"
 			asTree(t, d, tree)
 		}
 	}

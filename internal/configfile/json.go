@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 func jsonString(s string) string {
@@ -15,6 +15,8 @@ func jsonString(s string) string {
 	_ = encoder.Encode(s) // any string can be encoded
 	return strings.TrimSuffix(out.String(), "\n")
 }
+
+func isBlank(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 // strict puts spaces in the place of comments and of commas before a closing bracket, so offsets stay as they are.
 func strict(text string) []byte {
@@ -39,7 +41,7 @@ func strict(text string) []byte {
 			}
 		}
 		switch {
-		case strings.IndexByte(blanks, c) >= 0:
+		case isBlank(c):
 			continue
 		case c == '"':
 			i = closingQuote(text, i)
@@ -59,12 +61,8 @@ func parseJSON(text string) (*Node, error) {
 	if len(bytes.Trim(data, blanks)) == 0 {
 		return &Node{Kind: Table}, nil
 	}
-	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
-		reason := bad.Error()
-		if strings.HasSuffix(reason, "exceeded max depth") {
-			reason = "it is nested too deeply"
-		}
-		return nil, invalid("JSON", text, int(bad.Offset)-1, reason)
+	if !json.Valid(data) {
+		return nil, whyInvalid(text, data)
 	}
 	if r := (jsonReader{text: string(data)}); r.text[r.peek()] == '{' {
 		return r.value(), nil
@@ -72,8 +70,21 @@ func parseJSON(text string) (*Node, error) {
 	return nil, errors.New("it holds no JSON object; its settings belong between { and }")
 }
 
-// A jsonReader walks a text that is known to be valid. The library's tokens take several times as
-// long, which shows in an agent's file of some megabytes, since each edit reads it again.
+// whyInvalid takes a text and its strict form.
+func whyInvalid(text string, data []byte) error {
+	bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
+	if !ok {
+		return errors.New("it is not valid JSON; correct it")
+	}
+	reason := bad.Error()
+	if strings.HasSuffix(reason, "exceeded max depth") {
+		reason = "it is nested too deeply"
+	}
+	return invalid("JSON", text, int(bad.Offset)-1, reason)
+}
+
+// A jsonReader walks a strict text that is known to be valid. The library's tokens take several times as
+// long, which shows in an agent's file of some megabytes.
 type jsonReader struct {
 	text string
 	at   int
@@ -94,7 +105,13 @@ func (r *jsonReader) next() (token string, at span) {
 	return r.text[at.start:at.end], at
 }
 
-func (r *jsonReader) peek() int { return skip(r.text, r.at, blanks+",:") }
+// peek moves to the next token, and returns its offset.
+func (r *jsonReader) peek() int {
+	for c := r.text[r.at]; isBlank(c) || c == ',' || c == ':'; c = r.text[r.at] {
+		r.at++
+	}
+	return r.at
+}
 
 func (r *jsonReader) value() *Node {
 	token, at := r.next()
@@ -106,7 +123,7 @@ func (r *jsonReader) value() *Node {
 		if n.Kind, n.Text = List, ""; token == "{" {
 			n.Kind = Table
 		}
-		for !strings.ContainsRune("]}", rune(r.text[r.peek()])) {
+		for c := r.text[r.peek()]; c != ']' && c != '}'; c = r.text[r.peek()] {
 			n.add(r.item(n.Kind))
 		}
 		_, closing := r.next()
@@ -126,10 +143,13 @@ func (r *jsonReader) item(in Kind) *Node {
 	return n
 }
 
-func unquoteJSON(token string) (s string) {
-	if s = token[1 : len(token)-1]; strings.Contains(s, `\`) || !utf8.ValidString(s) {
-		_ = json.Unmarshal([]byte(token), &s) // it is valid
+func unquoteJSON(token string) string {
+	// Go reads JSON's escapes the same way and much faster, apart from "\/" and surrogates, which it refuses.
+	if s, err := strconv.Unquote(token); err == nil {
+		return s
 	}
+	var s string
+	_ = json.Unmarshal([]byte(token), &s) // it is valid
 	return s
 }
 
