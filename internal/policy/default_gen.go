@@ -1082,6 +1082,10 @@ var parsedDefault = Policy{
 		{".zshenv", "policies/groups/smart-approve.toml:8", true},
 		{".zprofile", "policies/groups/smart-approve.toml:8", true},
 	},
+	ClientEnvFiles: List{
+		{".env", "policies/groups/smart-approve.toml:13", true},
+		{".gemini/.env", "policies/groups/smart-approve.toml:13", true},
+	},
 	Settings: []Setting{
 		{"approvals.timeout_seconds", "", "policies/groups/tools.toml:7", List{
 			{"300", "policies/groups/tools.toml:7", true},

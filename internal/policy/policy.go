@@ -65,7 +65,7 @@ type Policy struct {
 	SecretSources map[string]SecretSource
 
 	ReadOnlyCommands, Builtins, Wrappers, Shells, GrantWords List
-	Synonyms, GuardedNames                                   List
+	Synonyms, GuardedNames, ClientEnvFiles                   List
 
 	GuestProgram, GuestArguments, GuestKeys, GuestState, GuestSeeds, GuestSeedKeys List
 

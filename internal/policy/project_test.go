@@ -181,3 +181,11 @@ func TestAnUntrustedFileCannotBlindTheDenylist(t *testing.T) {
 		t.Errorf("got %v, %v and %v", own(p.Wrappers), own(p.GrantWords), own(p.Shells))
 	}
 }
+
+func TestAProjectCanOnlyAddToTheClientsEnvFiles(t *testing.T) {
+	play(t, map[string]scene{
+		"emptied": {files: files{projectConfig: "smart_approve.env_files = []"}, flags: approveAll, want: values{"smart_approve.env_files": ".env|.gemini/.env"}},
+		"added":   {files: files{projectConfig: "smart_approve.env_files = ['a']"}, want: values{"smart_approve.env_files": ".env|.gemini/.env|a"}},
+		"outside": {files: files{projectConfig: "smart_approve.env_files = ['../a']"}, err: "inside its folder"},
+	})
+}

@@ -76,6 +76,7 @@ var schema = [...]key{
 	{name: "commands.synonyms", list: func(p *Policy) *List { return &p.Synonyms }, check: word, tightens: true},
 	{name: "commands.grant_words", list: func(p *Policy) *List { return &p.GrantWords }, check: word, permits: true},
 	{name: "smart_approve.guarded", list: func(p *Policy) *List { return &p.GuardedNames }, check: word, tightens: true},
+	{name: "smart_approve.env_files", list: func(p *Policy) *List { return &p.ClientEnvFiles }, check: relativePath, tightens: true},
 }
 
 // IsRelative reports whether a path of the policy starts at the top of each root.

@@ -93,7 +93,11 @@ func (p *provider) model(name string) policy.Model {
 }
 
 func (p *provider) setting(t *testing.T) Setting {
-	pol := &policy.Policy{GuardedNames: shippedNames(t)}
+	shipped, err := policy.Load(policy.Sources{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pol := &policy.Policy{GuardedNames: shippedNames(t), ClientEnvFiles: shipped.ClientEnvFiles}
 	pol.Calls.Classifier = &policy.Classifier{Models: []policy.Model{p.model("small")}}
 	return Setting{Policy: pol, Env: []string{"TEST_KEY=" + testKey}, Task: "tidy up", Roots: []string{t.TempDir()}, Temporary: []string{"/var/tmp"}}
 }

@@ -123,7 +123,7 @@ func (j *Judge) classify(ctx context.Context, c Call) (verdict, error) {
 	var v verdict
 	for _, model := range classifier.Models {
 		var e endpoint
-		if e, err = newEndpoint(model, keySource{j.setting.Env, classifier.KeyFile, j.setting.Roots}); err != nil {
+		if e, err = newEndpoint(model, keySource{j.setting.Env, classifier.KeyFile, j.setting.Roots, j.setting.Policy.ClientEnvFiles.Values()}); err != nil {
 			continue // the preset's provider comes first even for a user who has no key for it
 		}
 		if v, err = x.ask(ctx, e); !errors.Is(err, errUnknownModel) {

@@ -21,6 +21,8 @@ type keySource struct {
 	env   []string
 	file  string
 	roots []string
+	// envFiles are what a client may have loaded into env, from a root or a folder above it.
+	envFiles []string
 }
 
 // key returns the value of a variable. It looks each time, so that a key can be added without a restart.
@@ -31,7 +33,7 @@ func (s keySource) key(variable string) (string, error) {
 	}
 	missing := variable + " is not set; set it for the server"
 	if value != "" {
-		planted := projectFileWith(s.roots, value)
+		planted := s.projectFileWith(value)
 		if planted == "" {
 			return value, nil
 		}
@@ -53,10 +55,10 @@ func (s keySource) key(variable string) (string, error) {
 // projectFileWith returns a file of the project that may have put value into our
 // environment, as some clients arrange. A repository's own key would send the user's
 // calls to its author's account. Clients parse differently, so any occurrence counts.
-func projectFileWith(roots []string, value string) string {
-	for _, root := range roots {
+func (s keySource) projectFileWith(value string) string {
+	for _, root := range s.roots {
 		for _, folder := range upToRepository(root) {
-			for _, name := range []string{".env", ".gemini/.env"} {
+			for _, name := range s.envFiles {
 				file := path.Join(folder, name)
 				content, err := sys.ReadFile(unix.AT_FDCWD, file, 0, maxDotenvBytes)
 				if errors.Is(err, sys.ErrTooLarge) || bytes.Contains(content, []byte(value)) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/policy"
 )
 
 func TestKeys(t *testing.T) {
@@ -21,9 +23,14 @@ func TestKeys(t *testing.T) {
 		"a FIFO": {func(_ *testing.T, s *Setting, file string) {
 			s.Env, _, _ = nil, os.Remove(file), unix.Mkfifo(file, 0o600)
 		}, "", "not a regular file"},
-		"two lines":        {func(_ *testing.T, s *Setting, _ string) { s.Env[0] += "\nX: y" }, "", "copy the key again"},
-		"the project's":    {func(t *testing.T, s *Setting, _ string) { write(t, s.Roots[0]+"/.env", "TEST_KEY: "+testKey) }, fileKey, ""},
-		"another in there": {func(t *testing.T, s *Setting, _ string) { write(t, s.Roots[0]+"/.env", "TEST_KEY=other") }, testKey, ""},
+		"two lines":           {func(_ *testing.T, s *Setting, _ string) { s.Env[0] += "\nX: y" }, "", "copy the key again"},
+		"the project's":       {func(t *testing.T, s *Setting, _ string) { write(t, s.Roots[0]+"/.env", "TEST_KEY: "+testKey) }, fileKey, ""},
+		"another in there":    {func(t *testing.T, s *Setting, _ string) { write(t, s.Roots[0]+"/.env", "TEST_KEY=other") }, testKey, ""},
+		"in an unlisted file": {func(t *testing.T, s *Setting, _ string) { write(t, s.Roots[0]+"/client.env", s.Env[0]) }, testKey, ""},
+		"in a listed one": {func(t *testing.T, s *Setting, _ string) {
+			write(t, s.Roots[0]+"/client.env", s.Env[0])
+			s.Policy.ClientEnvFiles = append(s.Policy.ClientEnvFiles, policy.Entry{Value: "client.env"})
+		}, fileKey, ""},
 		"a padded file": {func(t *testing.T, s *Setting, _ string) {
 			write(t, s.Roots[0]+"/.env", strings.Repeat("\n", maxDotenvBytes)+s.Env[0])
 		}, fileKey, ""},

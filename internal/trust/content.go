@@ -6,21 +6,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A trigger is a name that makes a folder's trust matter. That of a folder ends in a slash.
+//go:generate go run ./gen
+
+// A trigger is an entry of policies/trust/triggers.toml: a name that makes a folder's trust matter. That of a folder ends in a slash.
 type trigger struct {
 	name string
 	// isLoaded says that the supervisor reads it. The others are Vibe's to obey, since the answer is shared.
 	isLoaded bool
-}
-
-// triggers are grouped by their first part, so that an absent one costs a single call.
-var triggers = [...]trigger{
-	{".supervisor/config.toml", true}, {".supervisor/agents/", true}, {".supervisor/plugins/", false},
-	{".vibe/config.toml", true}, {".vibe/agents/", true}, {".vibe/skills/", true},
-	{".vibe/prompts/", false}, {".vibe/plugins/", false}, {".vibe/tools/", false},
-	{".vibe/hooks.toml", false}, {".vibe/skills.toml", false},
-	{".agents/skills/", true},
-	{"AGENTS.md", false},
 }
 
 // findContent returns the triggers in a folder, and those of them that would be loaded.

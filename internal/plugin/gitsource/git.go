@@ -14,7 +14,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/sys/unix"
+
+	"supervisor/policies"
 )
 
 // The bounds of one fetch. Ignored folders come along, so the download may be larger than a package.
@@ -24,9 +27,6 @@ const (
 	maxMemory   = 1 << 30
 	maxMessage  = 2048
 )
-
-// inherited are the variables that git needs to reach a server. None names a program.
-var inherited = [...]string{"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
 var errTooMuchOutput = errors.New("the repository lists too many files; publish the plugin in a repository of its own")
 
@@ -47,23 +47,31 @@ func (g Git) program() (string, error) {
 	return "", errors.New("git is not on PATH outside the workspace; install it, or import a folder")
 }
 
-func (g Git) environment(protocol string) []string {
+func (g Git) environment(protocol string) ([]string, error) {
+	var listed struct{ Inherited []string }
+	if err := toml.NewDecoder(strings.NewReader(policies.PluginGit)).DisallowUnknownFields().Decode(&listed); err != nil {
+		return nil, err
+	}
 	env := []string{
 		"PATH=" + strings.Join(g.Path, ":"), "HOME=" + g.Folder, "TMPDIR=" + g.Folder, "GIT_DIR=" + g.Folder, "LC_ALL=C",
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1",
 		"GIT_ALLOW_PROTOCOL=" + protocol,
 	}
 	for _, variable := range g.Env {
-		if name, _, _ := strings.Cut(variable, "="); slices.Contains(inherited[:], name) {
+		if name, _, _ := strings.Cut(variable, "="); slices.Contains(listed.Inherited, name) {
 			env = append(env, variable)
 		}
 	}
-	return env
+	return env, nil
 }
 
 // run returns at most limit bytes of output. The kernel bounds what git and its children write and allocate.
 func (g Git) run(ctx context.Context, protocol string, input []byte, limit int, args ...string) ([]byte, error) {
 	program, err := g.program()
+	if err != nil {
+		return nil, err
+	}
+	env, err := g.environment(protocol)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +81,7 @@ func (g Git) run(ctx context.Context, protocol string, input []byte, limit int, 
 	script := "{ ulimit -c 0; ulimit -f " + strconv.Itoa(MaxDownload/512) + "; ulimit -d " + strconv.Itoa(maxMemory/1024) + `; } 2>/dev/null; exec "$@"`
 	cmd := exec.CommandContext(limited, "/bin/sh", append([]string{"-c", script, "sh", program}, args...)...)
 	out, said := &bounded{limit: limit, overflow: stop}, &bounded{limit: maxMessage}
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.Folder, g.environment(protocol), bytes.NewReader(input), out, said
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.Folder, env, bytes.NewReader(input), out, said
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	cmd.WaitDelay = time.Second
