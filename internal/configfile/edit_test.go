@@ -278,3 +278,12 @@ func TestOnlyKeepsTheNamedKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTakesKeysInAnyOrder(t *testing.T) {
+	for _, keys := range [][]string{{"a", "a.b"}, {"a.b", "a"}} {
+		data, err := Only(JSON, []byte(`{"a": {"b": 1, "c": 2}}`), keys)
+		if got := fmt.Sprint(decode(t, JSON, string(data))); err != nil || got != "map[a:map[b:1 c:2]]" {
+			t.Errorf("%q: %v: %s", keys, err, data)
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package configfile
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Only returns a new file that has the values of some dotted keys, and nothing else of the old one.
 func Only(format Format, data []byte, keys []string) ([]byte, error) {
@@ -12,7 +15,7 @@ func Only(format Format, data []byte, keys []string) ([]byte, error) {
 	if format == JSON {
 		err = to.read("{}\n")
 	}
-	for _, key := range keys {
+	for _, key := range slices.Sorted(slices.Values(keys)) { // a table comes before its members, so their order changes nothing
 		path := strings.Split(key, ".")
 		value := from.Root.Find(path...)
 		for i := 0; i < len(path) && value != nil && err == nil; i++ {

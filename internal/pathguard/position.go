@@ -22,6 +22,7 @@ type Rules struct {
 	anchors  tree[marks]
 	trees    tree[bool]    // true at a WorkTree
 	followed tree[*Anchor] // set at Instructions or an ImportedFolder
+	imported []*Anchor
 
 	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
 
@@ -60,10 +61,11 @@ func NewRules(spec Spec) *Rules {
 		case Expected: // it decides nothing, so it must not pin a folder
 		case WorkTree:
 			r.trees.add(fold(anchor.Path)).value = true
-		case Instructions, ImportedFolder:
-			if node := r.followed.add(fold(anchor.Path)); node.value == nil || anchor.Mark == ImportedFolder { // the stricter
-				node.value = anchor
-			}
+		case ImportedFolder:
+			r.imported = append(r.imported, anchor)
+			fallthrough
+		case Instructions:
+			r.followed.add(fold(anchor.Path)).value = anchor
 		default:
 			r.anchors.add(fold(anchor.Path)).value[anchor.Mark] = anchor
 		}
@@ -168,6 +170,20 @@ func (at *position) instructions() *Anchor {
 		return nil
 	}
 	return at.followed.value
+}
+
+// importedFolder returns the anchor of that mark at a path, or nil. Letter case counts where the
+// file system heeds it, since a file BUILD often lies beside a folder build.
+func (r *Rules) importedFolder(at *position, path string) *Anchor {
+	if at.instructions() == nil {
+		return nil
+	}
+	for _, anchor := range r.imported {
+		if anchor.Path == path || (r.spec.FoldsCase && fold(anchor.Path) == fold(path)) {
+			return anchor
+		}
+	}
+	return nil
 }
 
 // mayMove reports whether a folder may be renamed from one position to the other.

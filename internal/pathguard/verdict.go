@@ -168,6 +168,9 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	case at.protect != nil && op != Read && !r.opens(ProtectedWall, op, path, kind):
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
+	if folder := r.importedFolder(&at, path); folder != nil && op == Create && kind != Dir {
+		return v.with(Deny, RuleImported, folder.Origin)
+	}
 	v = r.judgeByName(v, op, name, kind)
 	origin, isSecret := r.secret(at, path, name)
 	if isSecret = isSecret && kind != Dir && v.Effect != Deny; isSecret && !r.opens(SecretWall, op, path, kind) {
@@ -192,8 +195,6 @@ func (r *Rules) judgeByName(v Verdict, op Op, name string, kind Kind) Verdict {
 		return v.with(Deny, RuleProtected, "")
 	case op == Create && ((kind == Symlink && at.trees != nil) || (kind != Dir && at.isHead)):
 		return v.with(Deny, RuleGitPointer, "")
-	case op == Create && kind != Dir && at.instructions() != nil && at.instructions().Mark == ImportedFolder:
-		return v.with(Deny, RuleImported, at.instructions().Origin)
 	case op == Create && kind == Symlink && at.followed != nil: // last, since this alone can be excused
 		return v.with(Deny, RuleFollowed, cmp.Or(at.instructions(), &Anchor{}).Origin)
 	case at.area.Zone == Root:

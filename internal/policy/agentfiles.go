@@ -81,7 +81,7 @@ func (l *loader) admitAgent(file source, name string, data []byte) (bool, error)
 	if err != nil {
 		return false, err
 	}
-	if l.isApproved(Widening{File: file.path, Lines: slices.Sorted(slices.Values(append(lines(parsed.clauses), "agent = "+strconv.Quote(name))))}) {
+	if l.isApproved(wideningOf(file.path, parsed.clauses, "agent = "+strconv.Quote(name))) {
 		return true, nil
 	}
 	l.agentAwaitsApproval = true

@@ -1,6 +1,9 @@
 package policy
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A contest names what an entry of a list decides. Among entries that decide the same thing the
 // order counts, so an approval covers that too. Checked by TestANewOrderNeedsApprovalWhereItCounts.
@@ -36,4 +39,16 @@ func (k *key) sequences(values []string) (parts [][]string) {
 		parts = append(parts, []string{value})
 	}
 	return parts
+}
+
+// withoutOrder returns the clauses as the first release approved them. That had no guest, so a guest's order always counts.
+func withoutOrder(clauses []clause) []clause {
+	clauses = slices.Clone(clauses)
+	for i, c := range clauses {
+		if c.key != nil && c.key.contest != nil && !strings.HasPrefix(c.key.name, "guest.") {
+			plain := *c.key
+			plain.contest, clauses[i].key = nil, &plain
+		}
+	}
+	return clauses
 }

@@ -15,7 +15,7 @@ func staysApproved(t *testing.T, before, after string) bool {
 	if len(asked) != 1 {
 		t.Fatalf("%s: asked about %q", before, asked)
 	}
-	w.IsApproved = func(now Widening) bool { return slices.Equal(now.Lines, asked[0].Lines) }
+	w.IsApproved = func(now Widening) bool { return now.IsCoveredBy(asked[0].Lines) }
 	w.write(t, files{projectConfig: after})
 	return len(w.load(t).Unapproved) == 0
 }
@@ -67,6 +67,21 @@ func TestEntriesThatDoNotCompeteKeepALineEach(t *testing.T) {
 	want := []string{`agent_paths = "more"`, `env.set = "A=1"`, `env.set = "B=2"`, `env.set = "C=3", "C=0"`}
 	if got := w.load(t).Unapproved[0].Lines; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnApprovalOfTheFirstReleaseStillHolds(t *testing.T) {
+	stored := []string{`agent_paths = "a"`, `agent_paths = "b"`, `env.set = "A=1"`, `env.set = "A=2"`}
+	for config, holds := range map[string]bool{
+		"agent_paths = ['b', 'a']\nenv.set = ['A=1', 'A=2', 'A=1']": true,
+		"agent_paths = ['b', 'a']\nenv.set = ['A=1', 'A=3']":        false,
+		"agent_paths = ['a']\nenv.set = ['A=1', 'A=2']":             false,
+	} {
+		w := newWorld(t, files{projectConfig: config})
+		w.IsApproved = func(now Widening) bool { return now.IsCoveredBy(stored) }
+		if got := len(w.load(t).Unapproved) == 0; got != holds {
+			t.Errorf("%s: approved: %t", config, got)
+		}
 	}
 }
 

@@ -13,6 +13,25 @@ type Widening struct {
 	// Lines are sorted, each "key = value". They hold no line numbers, so a comment changes nothing, and nor
 	// does a new order. Values whose order counts share a line.
 	Lines []string
+	// Unordered is Lines with a line for each value, if that differs. Stored approvals may have this form, and then hold in any order.
+	Unordered []string
+}
+
+// wideningOf describes what some clauses of a file open. The further lines say what else does.
+func wideningOf(file string, clauses []clause, further ...string) Widening {
+	sorted := func(clauses []clause) []string {
+		return slices.Sorted(slices.Values(append(lines(clauses), further...)))
+	}
+	w := Widening{File: file, Lines: sorted(clauses)}
+	if unordered := sorted(withoutOrder(clauses)); !slices.Equal(unordered, w.Lines) {
+		w.Unordered = unordered
+	}
+	return w
+}
+
+// IsCoveredBy reports whether stored lines approve exactly this widening.
+func (w Widening) IsCoveredBy(stored []string) bool {
+	return slices.Equal(stored, w.Lines) || (w.Unordered != nil && slices.Equal(stored, w.Unordered))
 }
 
 // needs returns the least standing with which a file may give a key a value unasked.
@@ -42,7 +61,7 @@ func (l *loader) admit(file source, clauses []clause) []clause {
 			beyond[0].origin, subject(beyond))
 		return within
 	}
-	if l.isApproved(Widening{File: file.path, Lines: lines(beyond)}) {
+	if l.isApproved(wideningOf(file.path, beyond)) {
 		return clauses
 	}
 	l.agentAwaitsApproval = l.agentAwaitsApproval || slices.ContainsFunc(beyond, func(c clause) bool { return c.key.name == keyAgentPaths })

@@ -72,7 +72,7 @@ func brokenApprovals(file string, data []byte, err error) error {
 // Has reports whether exactly this widening was approved.
 func (a *Approvals) Has(w policy.Widening) bool {
 	lines, ok := a.Widenings[w.File]
-	return ok && slices.Equal(lines, w.Lines)
+	return ok && w.IsCoveredBy(lines)
 }
 
 // Change is how a file's widenings differ from those last approved.
@@ -86,8 +86,12 @@ type Change struct {
 
 // Compare returns what has changed since the last approval of the widening's file.
 func (a *Approvals) Compare(w policy.Widening) Change {
-	added := except(w.Lines, a.Widenings[w.File])
-	return Change{File: w.File, Approved: a.Has(w), New: added, Gone: except(a.Widenings[w.File], w.Lines), Kept: except(w.Lines, added)}
+	last := a.Widenings[w.File]
+	if a.Has(w) {
+		last = w.Lines
+	}
+	added := except(w.Lines, last)
+	return Change{File: w.File, Approved: a.Has(w), New: added, Gone: except(last, w.Lines), Kept: except(w.Lines, added)}
 }
 
 func except(lines, others []string) []string {

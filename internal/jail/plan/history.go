@@ -85,7 +85,12 @@ func (h *history) witnesses(folder string) []string {
 
 // firstUse returns when a folder first was a root, or zero if it never was.
 func (h *history) firstUse(folder string) (first int64) {
-	for _, store := range h.witnesses(folder) {
+	stores := h.witnesses(folder)
+	// Root's record of another user's workspace may be stored under that user alone.
+	if st := new(unix.Stat_t); stores != nil && h.host.UID == 0 && unix.Lstat(folder, st) == nil && st.Uid != 0 {
+		stores = append(stores, h.storeFor(int(st.Uid), folder))
+	}
+	for _, store := range stores {
 		if used := changeTime(store + "/" + workspaceLink); first == 0 || (used != 0 && used < first) {
 			first = used
 		}
