@@ -172,10 +172,10 @@ func (at *position) instructions() *Anchor {
 	return at.followed.value
 }
 
-// importedFolder returns the anchor of that mark at a path, or nil. Letter case counts where the
-// file system heeds it, since a file BUILD often lies beside a folder build.
-func (r *Rules) importedFolder(at *position, path string) *Anchor {
-	if at.instructions() == nil {
+// displacedFolder returns the ImportedFolder whose place op would give to something else, or nil. Letter
+// case counts where the file system heeds it, since a file BUILD often lies beside a folder build.
+func (r *Rules) displacedFolder(at *position, op Op, path string, kind Kind) *Anchor {
+	if op != Create || kind == Dir || at.instructions() == nil {
 		return nil
 	}
 	for _, anchor := range r.imported {

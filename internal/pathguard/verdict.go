@@ -168,7 +168,7 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	case at.protect != nil && op != Read && !r.opens(ProtectedWall, op, path, kind):
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
-	if folder := r.importedFolder(&at, path); folder != nil && op == Create && kind != Dir {
+	if folder := r.displacedFolder(&at, op, path, kind); folder != nil {
 		return v.with(Deny, RuleImported, folder.Origin)
 	}
 	v = r.judgeByName(v, op, name, kind)

@@ -86,12 +86,12 @@ type Change struct {
 
 // Compare returns what has changed since the last approval of the widening's file.
 func (a *Approvals) Compare(w policy.Widening) Change {
-	last := a.Widenings[w.File]
-	if a.Has(w) {
+	last, isApproved := a.Widenings[w.File], a.Has(w)
+	if isApproved {
 		last = w.Lines
 	}
 	added := except(w.Lines, last)
-	return Change{File: w.File, Approved: a.Has(w), New: added, Gone: except(last, w.Lines), Kept: except(w.Lines, added)}
+	return Change{File: w.File, Approved: isApproved, New: added, Gone: except(last, w.Lines), Kept: except(w.Lines, added)}
 }
 
 func except(lines, others []string) []string {

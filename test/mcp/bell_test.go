@@ -1,9 +1,9 @@
 package mcp_test
 
 import (
-	"strings"
 	"testing"
 
+	"supervisor/test/harness"
 	"supervisor/test/network/servers"
 )
 
@@ -19,10 +19,8 @@ func TestServeSaysWhenItCannotFollowASecret(t *testing.T) {
 		return s
 	}
 	const deaf = "will not notice when the secret TOKEN is replaced"
-	h.wantNo(stderrOf(serve().Cmd), deaf)
+	h.wantNo(serve().said(), deaf)
 
 	h.Must("cd ~/.local/state/supervisor; rm -r secrets-in-use; touch secrets-in-use")
-	s := serve()
-	h.eventually("serve says so", func() bool { return strings.Contains(stderrOf(s.Cmd), deaf) })
-	h.want(stderrOf(s.Cmd), "secrets-in-use: not a directory")
+	harness.Await(h, serve().said, deaf, "secrets-in-use: not a directory")
 }

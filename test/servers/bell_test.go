@@ -1,7 +1,6 @@
 package servers_test
 
 import (
-	"os"
 	"testing"
 
 	"supervisor/test/harness"
@@ -13,9 +12,7 @@ func TestAServerThatCannotFollowItsSecretIsNamed(t *testing.T) {
 		said := func() string {
 			s := h.serve()
 			s.can("one", "printenv ONE")
-			data, err := os.ReadFile(s.errors)
-			h.must(err)
-			return string(data)
+			return s.said()
 		}
 		const deaf = "the MCP server one will not notice when the secret ONE is replaced"
 		harness.WantNo(h, said(), deaf)
