@@ -27,7 +27,12 @@ func (g *Guard) makeEntry(c *Caller, name Name, fileType uint32, excuse func(Ver
 	if v.Effect != Allow && v.Effect != Filter && (excuse == nil || !excuse(v, &p)) {
 		return g.refuse(c, v, Create, p.path)
 	}
-	return g.touchedFile(g.making(&p, func() error { return create(&p) }), Made, p.path, kindOf(fileType))
+	return g.touchedFile(g.makeIn(c, &p, func() error { return create(&p) }), Made, p.path, kindOf(fileType))
+}
+
+// makeIn calls create, which makes the entry at p.
+func (g *Guard) makeIn(c *Caller, p *place, create func() error) error {
+	return g.despiteMode(c, func() error { return g.making(p, create) }, p.dir)
 }
 
 // isMissingPrivateParent is no refusal for a new folder: programs make their
@@ -106,7 +111,8 @@ func (g *Guard) Unlink(c *Caller, name Name, flags int) error {
 	case v.Effect == Allow && mismatch == nil && g.wouldLoseTokens(c, &p):
 		return g.refuse(c, v.with(Deny, RuleTokenFile, ""), Delete, p.path)
 	case v.Effect == Allow || (mismatch == nil && g.mayDeleteTracked(c, v, &p)):
-		return g.touchedFile(unix.Unlinkat(p.dir, p.entry(), flags), Removed, p.path, p.kind())
+		err := g.despiteMode(c, func() error { return unix.Unlinkat(p.dir, p.entry(), flags) }, p.dir)
+		return g.touchedFile(err, Removed, p.path, p.kind())
 	case mismatch != nil:
 		return mismatch
 	default:

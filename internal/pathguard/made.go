@@ -160,7 +160,7 @@ func (g *Guard) making(p *place, create func() error) error {
 
 // makeFile opens a new file at p. O_EXCL keeps the open from reaching an object that nobody has judged.
 func (g *Guard) makeFile(c *Caller, p *place, flags int, mode uint32) (fd int, err error) {
-	err = g.making(p, func() (err error) {
+	err = g.makeIn(c, p, func() (err error) {
 		fd, err = c.openNew(p.dir, p.name, flags|creationFlags, mode)
 		return err
 	})

@@ -21,7 +21,7 @@ type Rules struct {
 	areas    tree[areas]
 	anchors  tree[marks]
 	trees    tree[bool]    // true at a WorkTree
-	followed tree[*Anchor] // set at Instructions or an ImportedFolder
+	followed tree[*Anchor] // set at Instructions or FolderOnly
 	imported []*Anchor
 
 	secrets, templates, standIns, packages, expected, probed, gitTokenFiles, lineTokenFiles matchers
@@ -61,7 +61,7 @@ func NewRules(spec Spec) *Rules {
 		case Expected: // it decides nothing, so it must not pin a folder
 		case WorkTree:
 			r.trees.add(fold(anchor.Path)).value = true
-		case ImportedFolder:
+		case FolderOnly:
 			r.imported = append(r.imported, anchor)
 			fallthrough
 		case Instructions:
@@ -100,7 +100,7 @@ type position struct {
 
 	// These restrict only what may be made, so a folder may move away from them.
 	trees    *tree[bool]    // non-nil on the way to a WorkTree
-	followed *tree[*Anchor] // non-nil on the way to Instructions or an ImportedFolder
+	followed *tree[*Anchor] // non-nil on the way to Instructions or FolderOnly
 	isHead   bool           // a file here would make a WorkTree a bare repository
 }
 
@@ -172,10 +172,10 @@ func (at *position) instructions() *Anchor {
 	return at.followed.value
 }
 
-// displacedFolder returns the ImportedFolder whose place op would give to something else, or nil. Letter
+// forgedImport returns the FolderOnly anchor at which op would put the jail's bytes, or nil. Letter
 // case counts where the file system heeds it, since a file BUILD often lies beside a folder build.
-func (r *Rules) displacedFolder(at *position, op Op, path string, kind Kind) *Anchor {
-	if op != Create || kind == Dir || at.instructions() == nil {
+func (r *Rules) forgedImport(at *position, op Op, path string, kind Kind) *Anchor {
+	if (op != Create && op != Write && op != Link) || kind == Dir || at.instructions() == nil {
 		return nil
 	}
 	for _, anchor := range r.imported {

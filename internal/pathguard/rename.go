@@ -46,25 +46,32 @@ func (g *Guard) Rename(c *Caller, fromName, toName Name, flags uint) error {
 		return err
 	}
 	g.keepFirstIndex(&to)
-	move := func() error { return g.rename(c, &from, &to, flags) }
-	switch {
-	case !g.isSharedEntry(to.path) && !g.isSharedEntry(from.path):
-		err = move()
-	case flags == unix.RENAME_EXCHANGE:
-		err = unix.EINVAL // as on a file system without exchanges
-	default:
-		if !to.exists() {
-			flags = unix.RENAME_NOREPLACE // the host may take the name meanwhile
+	folder := -1 // one that moves has its ".." written
+	if from.kind() == Dir {
+		if folder, err = sys.Pin(from.dir, from.name); err == nil {
+			defer unix.Close(folder)
 		}
-		err = g.making(&to, move)
 	}
-	if err != nil {
+	if err := g.despiteMode(c, func() error { return g.renameEntry(c, &from, &to, flags) }, from.dir, to.dir, folder); err != nil {
 		return err
 	}
 	if g.touchedByRename(&from, &to, flags == unix.RENAME_EXCHANGE); from.kind() == Dir {
 		g.announceUnstaged(c, &from, &to)
 	}
 	return nil
+}
+
+// renameEntry is rename, with the record that an entry in a shared folder needs.
+func (g *Guard) renameEntry(c *Caller, from, to *place, flags uint) error {
+	switch {
+	case !g.isSharedEntry(to.path) && !g.isSharedEntry(from.path):
+		return g.rename(c, from, to, flags)
+	case flags == unix.RENAME_EXCHANGE:
+		return unix.EINVAL // as on a file system without exchanges
+	case !to.exists():
+		flags = unix.RENAME_NOREPLACE // the host may take the name meanwhile
+	}
+	return g.making(to, func() error { return g.rename(c, from, to, flags) })
 }
 
 func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {

@@ -161,3 +161,14 @@ func TestAHiddenPathInAnExpectedFolderIsStillShown(t *testing.T) {
 		}
 	}
 }
+
+func TestLetterCaseAtAnImportFollowsTheFileSystem(t *testing.T) {
+	for foldsCase, want := range map[bool]Effect{false: Allow, true: Deny} {
+		rules := NewRules(Spec{
+			Areas: []Area{{Path: "/w", Zone: Root}}, Anchors: []Anchor{{Path: "/w/build", Mark: FolderOnly}}, FoldsCase: foldsCase,
+		})
+		if other, same := rules.Judge(Create, "/w/BUILD", File), rules.Judge(Create, "/w/build", File); other.Effect != want || same.Effect != Deny {
+			t.Errorf("folds case %t: got %v and %v", foldsCase, other.Effect, same.Effect)
+		}
+	}
+}

@@ -69,9 +69,9 @@ const (
 	// Instructions is a file that an agent reads outside the jail. It may change or move away, but it may be a
 	// link only to another such file: the agent would follow one to a secret.
 	Instructions
-	// ImportedFolder is a folder that an instruction file names as an import. It may change or move away,
-	// but only a folder may take its place: the agent would import a file there, and whatever that names.
-	ImportedFolder
+	// FolderOnly is an import of an instruction file that names a folder, or nothing yet. A folder there may change
+	// or move away, but no file may be made or written: the agent would import it, and whatever that names.
+	FolderOnly
 	markCount
 )
 

@@ -168,8 +168,8 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	case at.protect != nil && op != Read && !r.opens(ProtectedWall, op, path, kind):
 		return v.with(Deny, RuleProtected, at.protect.Origin)
 	}
-	if folder := r.displacedFolder(&at, op, path, kind); folder != nil {
-		return v.with(Deny, RuleImported, folder.Origin)
+	if anchor := r.forgedImport(&at, op, path, kind); anchor != nil {
+		return v.with(Deny, RuleImported, anchor.Origin)
 	}
 	v = r.judgeByName(v, op, name, kind)
 	origin, isSecret := r.secret(at, path, name)

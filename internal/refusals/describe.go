@@ -30,7 +30,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleGitPointer: {"it tells git where a repository is", "keep the repository in a .git or *.git folder in the workspace"},
 	pathguard.RuleTokenFile:  {"it holds a token", "edit it in place, or " + onHost},
 	pathguard.RuleFollowed:   {"an agent outside the jail would follow a link there", "write an ordinary file, or make the link outside the jail"},
-	pathguard.RuleImported:   {"an agent outside the jail would import a file there", "use another name, or make the file outside the jail"},
+	pathguard.RuleImported:   {"an agent outside the jail would import a file there", "use another name, or write the file outside the jail"},
 	pathguard.RuleRootOnly:   {"not everyone may read it", "copy what is needed into the workspace"},
 	pathguard.RuleSetuid:     {"a jail that root started makes no setuid or setgid file", onHost},
 	pathguard.RuleHostSocket: {"nothing in the jail listens on it", "start the server inside the jail"},

@@ -36,8 +36,9 @@ func (s *survey) protectImporters(top string) error {
 		} else if seen[file.path] = true; len(seen) > maxImports {
 			return fmt.Errorf("the instruction files in %s import more than %d files; remove some imports", top, maxImports)
 		}
-		if route, _ := s.host.follow(file.path); route.IsDir { // none is imported, and it may be all of the source code
-			s.anchor(pathguard.ImportedFolder, file.path, file.origin)
+		// No folder is imported, and one may be all of the source code. Many a word after an @ names no file at all.
+		if route, err := s.host.follow(file.path); route.IsDir || errors.Is(err, unix.ENOENT) {
+			s.anchor(pathguard.FolderOnly, file.path, file.origin)
 			continue
 		}
 		s.anchor(pathguard.Protected, file.path, file.origin)
