@@ -13,6 +13,7 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/permit"
 	"supervisor/internal/policy"
+	"supervisor/internal/session"
 	"supervisor/internal/setup"
 	"supervisor/internal/sys"
 )
@@ -40,11 +41,24 @@ func parseSetup(args []string) (c setupCommand, err error) {
 	case c.undo && c.flags != nil:
 		return c, errors.New("--undo takes no flags of serve; leave them out")
 	}
-	// The agent would only say that its server has failed.
-	if _, _, err = parse(c.flags); err == nil {
+	if err = checkServeFlags(c.flags); err == nil {
 		c.recipe, err = setup.Find(operands[0])
 	}
 	return c, err
+}
+
+// checkServeFlags refuses flags with which "serve" would not start here. The agent would
+// only say that its server has failed, and have no tools of its own left.
+func checkServeFlags(flags []string) error {
+	options, _, err := parse(flags)
+	if err != nil || len(flags) == 0 {
+		return err
+	}
+	options.Worktree = "" // the first start makes it
+	if err := session.Check(options); err != nil && session.Check(cli.Options{}) == nil {
+		return fmt.Errorf("serve would not start with these flags: %w", err)
+	}
+	return nil // a fault in a config is no flag's
 }
 
 func (c *setupCommand) plan() (*setup.Change, error) {

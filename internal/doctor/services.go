@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -75,14 +74,10 @@ func checkKeyring() Check {
 func checkAgents(setting *cli.Setting, program string) (checks []Check) {
 	agents, conflicts := setup.Check(setting.Host, program, setting.Workspace.Dir())
 	for _, conflict := range conflicts {
-		c := finding("setup", Fail, errors.New(conflict.String()))
-		if conflict.Key == "" {
-			c.Detail, c.Remedy = conflict.String(), "mend that file, or remove it"
-		}
-		checks = append(checks, c)
+		checks = append(checks, Check{Name: "setup", Status: Fail, Detail: conflict.Detail, Remedy: conflict.Remedy})
 	}
 	if len(agents) > 0 && len(conflicts) == 0 {
-		return []Check{{Name: "setup", Status: OK, Detail: "no file of this project undoes the setup of " + strings.Join(agents, ", ")}}
+		return []Check{{Name: "setup", Status: OK, Detail: "it is in place, and no file of this project undoes it, for " + strings.Join(agents, ", ")}}
 	}
 	return checks
 }

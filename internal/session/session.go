@@ -84,12 +84,32 @@ func Open(program string, options cli.Options) (*Session, error) {
 	return s, nil
 }
 
-// fetchSecrets refuses a secret that the shell would have to hold: all commands share one jail, and the model reads their output.
-func fetchSecrets(setting *cli.Setting, pol *policy.Policy) ([]secrets.Secret, error) {
+// Check returns the fault that Open would find in the options and the policy. It starts nothing, and fetches no secret.
+func Check(options cli.Options) error {
+	setting, err := options.Find()
+	if err != nil {
+		return err
+	}
+	pol, err := setting.Policy()
+	if err != nil {
+		return err
+	}
+	return checkSecrets(pol)
+}
+
+// checkSecrets refuses a secret that the shell would have to hold: all commands share one jail, and the model reads their output.
+func checkSecrets(pol *policy.Policy) error {
 	for _, secret := range pol.Secrets {
 		if len(secret.Hosts) == 0 {
-			return nil, fmt.Errorf("%s: under serve the shell gets only placeholders; name the host that %s is for, as in %[2]s@HOST", secret.Origin, secret.Name)
+			return fmt.Errorf("%s: under serve the shell gets only placeholders; name the host that %s is for, as in %[2]s@HOST", secret.Origin, secret.Name)
 		}
+	}
+	return nil
+}
+
+func fetchSecrets(setting *cli.Setting, pol *policy.Policy) ([]secrets.Secret, error) {
+	if err := checkSecrets(pol); err != nil {
+		return nil, err
 	}
 	return setting.FetchSecrets()
 }

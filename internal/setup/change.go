@@ -75,19 +75,6 @@ func (r *Recipe) Install(host *plan.Host, program string, flags []string) (*Chan
 	return c, err
 }
 
-// isInPlace knows a setup that has no record, as when the agent's settings came with the user's dotfiles. It runs no program.
-func (r *Recipe) isInPlace(host *plan.Host, program string) bool {
-	changes := false
-	err := r.eachFile(host, program, func(file *recipeFile, e *Edit, values map[string]string) (err error) {
-		if file.Output == nil && !changes {
-			_, err = file.write(e, host, values, nil)
-			changes = e.changes()
-		}
-		return err
-	})
-	return err == nil && !changes
-}
-
 // eachFile opens the files in order. values is what the words in braces stand for by then.
 func (r *Recipe) eachFile(host *plan.Host, program string, visit func(file *recipeFile, e *Edit, values map[string]string) error) error {
 	values := map[string]string{"{program}": program}
@@ -123,7 +110,9 @@ func (f *recipeFile) write(e *Edit, host *plan.Host, values map[string]string, f
 	if m.doc, err = configfile.Parse(configfile.FormatOf(e.Path), e.old); err != nil {
 		return nil, err
 	}
-	err = m.mergeAll(nil, want.Root)
+	if err = m.mergeAll(nil, want.Root); err == nil && f.Rules != "" {
+		err = m.checkOrder(want.Root.Find(f.Rules))
+	}
 	e.new, e.Lines = m.doc.Bytes(), m.lines
 	return m.steps, err
 }

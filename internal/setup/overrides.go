@@ -21,38 +21,12 @@ type override struct {
 	Effect   string
 }
 
-// A Conflict is a setting that undoes part of an agent's setup. It quotes no value.
-type Conflict struct {
-	Agent string `json:"agent"`
-	File  string `json:"file"`
-	// Key is empty if it is the file as a whole, or that cannot be read.
-	Key    string `json:"key,omitempty"`
-	Effect string `json:"effect"`
-}
-
-func (c Conflict) String() string {
-	if c.Key == "" {
-		return c.File + " " + c.Effect
-	}
-	return fmt.Sprintf("%s: %s %s; remove it, or jail the agent whole with --policy %s", c.File, c.Key, c.Effect, c.Agent)
-}
-
-// Check returns the agents that are set up, and what undoes that when one starts in a folder.
-func Check(host *plan.Host, program, folder string) (agents []string, conflicts []Conflict) {
-	for _, name := range Agents() {
-		if r, err := Find(name); err == nil && (exists(recordPath(host, name)) || r.isInPlace(host, program)) {
-			agents, conflicts = append(agents, name), append(conflicts, r.Conflicts(host, folder)...)
-		}
-	}
-	return agents, conflicts
-}
-
 // Conflicts returns the settings that undo the setup when the agent starts in a folder.
 func (r *Recipe) Conflicts(host *plan.Host, folder string) (conflicts []Conflict) {
 	for _, o := range r.Overrides {
 		for _, file := range r.candidates(o, host, folder) {
 			if len(o.Keys) == 0 {
-				conflicts = append(conflicts, Conflict{Agent: r.Name, File: file, Effect: o.Effect})
+				conflicts = append(conflicts, Conflict{file + " " + o.Effect, mendIt})
 				continue
 			}
 			e, err := open(file)
@@ -61,7 +35,7 @@ func (r *Recipe) Conflicts(host *plan.Host, folder string) (conflicts []Conflict
 				doc, err = configfile.Parse(configfile.FormatOf(file), e.old)
 			}
 			if err != nil {
-				if unread := (Conflict{Agent: r.Name, File: file, Effect: "cannot be checked: " + err.Error()}); !slices.Contains(conflicts, unread) {
+				if unread := unchecked(file, err); !slices.Contains(conflicts, unread) {
 					conflicts = append(conflicts, unread)
 				}
 				continue
@@ -69,7 +43,8 @@ func (r *Recipe) Conflicts(host *plan.Host, folder string) (conflicts []Conflict
 			for _, key := range o.Keys {
 				found := matches(doc.Root, key)
 				if i := slices.IndexFunc(found, func(m match) bool { return !o.isHarmless(m.node) }); i >= 0 {
-					conflicts = append(conflicts, Conflict{r.Name, file, configfile.DottedKey(found[i].path...), o.Effect})
+					detail := fmt.Sprintf("%s: %s %s", file, configfile.DottedKey(found[i].path...), o.Effect)
+					conflicts = append(conflicts, Conflict{detail, "remove it, or jail the agent whole with --policy " + r.Name})
 				}
 			}
 		}

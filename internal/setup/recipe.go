@@ -38,7 +38,9 @@ type recipeFile struct {
 	// UnlessThereIs names a file beside it that the agent prefers.
 	UnlessThereIs string `toml:"unless_there_is"`
 	Settings      string
-	Output        *output
+	// Rules names a table in Settings whose keys are patterns, of which the last that matches counts.
+	Rules  string
+	Output *output
 }
 
 // Agents returns the names of the recipes.

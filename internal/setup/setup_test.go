@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -348,6 +349,45 @@ func TestConflicts(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", c.content, conflicts, c.want)
 		} else if c.want != "" && strings.Contains(conflicts[0].String(), token) {
 			t.Errorf("a token is shown: %v", conflicts)
+		}
+	}
+}
+
+func TestOurRulesAreNotOverruled(t *testing.T) {
+	const config = ".config/opencode/opencode.json"
+	for rules, want := range map[string]string{
+		`"supervisor_*": "allow"`:                          `permission."supervisor_*" would come before permission."*"`,
+		`"*": "ask", "bash": "ask", "b*": {"ls": "allow"}`: `permission.bash would come before permission."b*"`,
+	} {
+		h := newHome(t, map[string]string{config: `{"permission": {` + rules + "}}"})
+		if _, err := h.recipe("opencode").Install(h.host(), program, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", rules, err)
+		}
+	}
+	h := newHome(t, map[string]string{config: `{"permission": {"early": "allow", "*": "ask", "task": "allow", "skill": "deny", "bash": "allow"}}`})
+	if shown := h.install("opencode"); strings.Count(shown, "still counts") != 1 || !strings.Contains(shown, "permission.task still counts") {
+		t.Error(shown)
+	}
+}
+
+func TestASetupThatHasLapsedIsReported(t *testing.T) {
+	for _, c := range []struct {
+		agent, want string
+		spoil       func(*home)
+	}{
+		{"claude", "settings.json: disabledMcpjsonServers.supervisor and 15 more", func(h *home) { h.write(".claude/settings.json", "{}") }},
+		{"claude", ".claude.json: mcpServers.supervisor.command is not", func(h *home) {
+			h.write(".claude.json", strings.Replace(h.read(".claude.json"), "/opt/", "/gone/", 1))
+		}},
+		{"claude", "not valid JSON", func(h *home) { h.write(".claude.json", "{"+token) }},
+		{"codex", "supervisor-models.json is missing", func(h *home) { must(t, os.Remove(h.path+"/.codex/supervisor-models.json")) }},
+	} {
+		h := newHome(t, nil)
+		h.install(c.agent)
+		c.spoil(h)
+		_, conflicts := Check(h.host(), program, h.path)
+		if said := fmt.Sprint(conflicts); len(conflicts) != 1 || !strings.Contains(said, c.want) || strings.Contains(said, token) {
+			t.Errorf("got %v, want %q", conflicts, c.want)
 		}
 	}
 }

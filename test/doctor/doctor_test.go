@@ -160,6 +160,8 @@ func TestAProjectThatUndoesTheSetup(t *testing.T) {
 	p.examine("supervisor doctor", 0).want("setup", doctor.OK, "claude")
 	p.Must(`mkdir .claude; echo '{"apiKeyHelper": "other"}' > .claude/settings.json`)
 	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, p.Work+"/.claude/settings.json", "remedy: remove it")
+	p.Must(`rm -r .claude; echo {} > ~/.claude/settings.json`)
+	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, "not as setup writes", "remedy: run supervisor setup claude")
 }
 
 func TestBadInput(t *testing.T) {

@@ -37,3 +37,19 @@ func TestSetupRegistersNoProgramThatAJailCanReplace(t *testing.T) {
 	m.Must(`[ ! -e ~/.gemini ]
 		for folder in . ~ ~/.local/bin; do cd $folder; ~/.local/bin/supervisor setup gemini --print; done`)
 }
+
+func TestSetupRegistersNoFlagsThatServeRefuses(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t, harness.Setup{})
+	for flags, want := range map[string]string{
+		"--agent acept-edits": "accept-edits", "--backend docker": "no such backend", "--policy nosuch": "nosuch",
+		"--allow-host http://x/y": "http://x/y", "--add-dir /absent": "no such folder", "--secret TOKEN": "only placeholders",
+	} {
+		for _, folder := range []string{".", "~"} {
+			if got := m.Shell("cd " + folder + "; supervisor setup claude --yes -- " + flags); got.Status != 125 || !strings.Contains(got.Output, want) {
+				t.Errorf("%s in %s: %+v", flags, folder, got)
+			}
+		}
+	}
+	m.Must(`[ ! -e ~/.claude.json ]; cd; supervisor setup claude --yes -- --agent plan --secret TOKEN@api.example.test --worktree later`)
+}
