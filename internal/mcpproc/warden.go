@@ -111,6 +111,7 @@ func (w *warden) run(s *policy.Server, input, output int) error {
 	outcome := "ok"
 	if status != 0 {
 		outcome = "error"
+		witness.suspectArguments(w.plan)
 	}
 	w.journal.Exit(call.ID, status, outcome, time.Since(began))
 	w.journal.Close(status)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +15,7 @@ import (
 	"supervisor/internal/jail/plan"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/refusals"
+	"supervisor/internal/sys"
 )
 
 // How much of a server's end is told.
@@ -20,6 +23,9 @@ const (
 	keptRefusals = 3
 	keptBytes    = 2000
 )
+
+// theCommand is the number of a server's only call.
+const theCommand = 1
 
 // A witness logs a server's refusals, and keeps the last of those and of its standard error.
 type witness struct {
@@ -63,9 +69,25 @@ func (w *witness) refused(call uint64, r *pathguard.Refusal, _ uint64) {
 }
 
 func (w *witness) refusedHost(r *pathguard.Refusal) string {
-	const theCommand = 1
 	w.refused(theCommand, r, 0)
 	return w.advisor().Describe(r)
+}
+
+// suspectArguments reports the host's paths that a failed server's command names, and that its jail lacks.
+// Looking for a file is not trapped, so the server has only said that its script does not exist.
+func (w *witness) suspectArguments(p *plan.Plan) {
+	for _, argument := range p.Server().Command[1:] {
+		if !path.IsAbs(argument) {
+			continue
+		}
+		onHost, err := filepath.EvalSymlinks(argument)
+		if err != nil || slices.ContainsFunc(p.Rules.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, onHost) }) {
+			continue
+		}
+		if zone := w.advisor().Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone(); zone == pathguard.Outside || zone == pathguard.Private {
+			w.refused(theCommand, &pathguard.Refusal{Op: pathguard.Read, Path: onHost, Rule: pathguard.RuleOutside}, 0)
+		}
+	}
 }
 
 // listen returns the server's standard error. It is redacted before it is cut, so that no part of a secret is left.

@@ -116,7 +116,7 @@ func (s *session) said() string {
 
 func (s *session) awaitSaid(part string) {
 	s.Helper()
-	harness.Eventually(s, "serve says "+part, func() bool { return strings.Contains(s.said(), part) })
+	harness.Await(s, s.said, part)
 }
 
 // denied returns the log's refusals so far. A server's warden logs one while the server's answer is already on its way.

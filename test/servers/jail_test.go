@@ -230,3 +230,20 @@ func TestARunningServersChangesAreListed(t *testing.T) {
 		harness.Eventually(h, "the change is listed", func() bool { return strings.Contains(h.Shell("supervisor log --changes").Output, "Makefile") })
 	})
 }
+
+func TestAScriptThatTheJailLacksGetsARemedy(t *testing.T) {
+	everywhere(t, func(h *host) {
+		const script = "process.exit(require('child_process').spawnSync('$TOP/bin/probe', {stdio: 'inherit'}).status)"
+		h.write("home/srv/server.js", script)
+		h.write("srv/server.js", script)
+		node := func(name, folder string, readable string) string {
+			return server(name, `command = "node $TOP/`+folder+`/server.js /tmp"`, `readable = ["$TOP/bin"`+readable+"]")
+		}
+		h.configure(node("given", "srv", `, "$TOP/srv"`), node("outside", "srv", ""), node("home", "home/srv", ""))
+		s := h.serve()
+		s.can("given", "true")
+		said := harness.Await(h, s.said, "server outside: refused to read "+h.Top+"/srv/server.js", "server home: refused to read "+h.Top+"/home/srv/server.js",
+			"list it under readable")
+		harness.WantNo(h, said, "server given", "read /tmp:")
+	})
+}
