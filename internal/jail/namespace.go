@@ -75,7 +75,7 @@ func CheckHost() (landlockABI int, err error) {
 	abi := floor.LandlockABI()
 	if abi < floor.MinLandlockABI {
 		return abi, errors.New("the kernel's Landlock, which keeps writes behind the broker, is missing, too old or forbidden by an outer sandbox: " +
-			"use Linux 5.19 or later with \"landlock\" in the lsm= boot option")
+			"start the supervisor outside that sandbox, on Linux 5.19 or later with \"landlock\" in the lsm= boot option")
 	}
 	if scope := setting("sys/kernel/yama/ptrace_scope"); scope == "2" || scope == "3" {
 		return abi, errors.New("the broker, which guards secret files, may not read a command's arguments: " +

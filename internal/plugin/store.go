@@ -133,9 +133,10 @@ func (s Store) Read() (*State, error) {
 	return s.decode(data)
 }
 
+// decode takes nil for an absent file. An empty one has been cut short.
 func (s Store) decode(data []byte) (*State, error) {
 	state := &State{Plugins: map[string]*Record{}}
-	if len(data) == 0 {
+	if data == nil {
 		state.Version, state.Project = stateVersion, s.Project
 		return state, nil
 	}

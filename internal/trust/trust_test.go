@@ -243,3 +243,17 @@ func TestSilenceIsNoAnswer(t *testing.T) {
 		t.Errorf("got %q", answer)
 	}
 }
+
+func TestAStoredApprovalWithoutOrderOpensWhole(t *testing.T) {
+	const stored = `{"version": 1, "widenings": {"/p/config.toml": ["env.set = \"A=1\"", "env.set = \"A=2\""]}}`
+	approvals, err := parseApprovals("approved.json", []byte(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for second, holds := range map[string]bool{`"A=2"`: true, `"A=3"`: false} {
+		w := policy.Widening{File: "/p/config.toml", Lines: []string{`env.set = "A=1", ` + second}, Unordered: []string{`env.set = "A=1"`, "env.set = " + second}}
+		if change := approvals.Compare(w); approvals.Has(w) != holds || change.Approved != holds || (len(change.New)+len(change.Gone) == 0) != holds {
+			t.Errorf("with %s: %+v", second, change)
+		}
+	}
+}

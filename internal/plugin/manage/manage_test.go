@@ -254,7 +254,7 @@ func TestADamagedStoreFailsClosed(t *testing.T) {
 	w.add("p", "1.0.0", "")
 	w.accept("p")
 	for state, want := range map[string]string{
-		`{`: "damaged", `{"version":2}`: "newer", `{"version":1,"plugins":{"p":null}}`: "damaged",
+		``: "damaged", `{`: "damaged", `{"version":2}`: "newer", `{"version":1,"plugins":{"p":null}}`: "damaged",
 		`{"version":1,"plugins":{"p":{"instance":"p","enabled":true,"reviewed":{"digest":"../x"}}}}`: "damaged",
 	} {
 		w.must(os.WriteFile(w.Store.File(), []byte(state), 0o600))
