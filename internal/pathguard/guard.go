@@ -59,6 +59,8 @@ type shared struct {
 
 	replaced chan int     // handles; see dropLater
 	staging  sync.RWMutex // held for reading while a file has a staging name
+	// modes is held for writing while a folder has a lent write bit, so that no other call relies on that or sets a mode.
+	modes    sync.RWMutex
 	renaming sync.RWMutex // held for reading from a rename's verdict to its effect
 }
 
@@ -92,10 +94,11 @@ func New(spec Spec, announce func(*Refusal)) (*Guard, error) {
 }
 
 // Finish leaves the workspace clean for the end of the process: closed drafts are
-// settled, and no lock file or staging name of the guard's remains.
+// settled, and no lock file, staging name or lent write bit of the guard's remains.
 func (g *Guard) Finish() {
 	g.Settle()
 	g.drafts.dropStubs()
+	g.modes.Lock() // first, as a rename takes them
 	g.staging.Lock()
 }
 

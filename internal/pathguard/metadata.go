@@ -54,9 +54,9 @@ func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {
 		if err != nil {
 			return err
 		}
-		writeBits.RLock()
+		g.modes.RLock()
 		err = unix.Chmod(sys.FDPath(p.object), mode)
-		if writeBits.RUnlock(); mode&0o7777 == p.stat.Mode&0o7777 {
+		if g.modes.RUnlock(); mode&0o7777 == p.stat.Mode&0o7777 {
 			return err
 		}
 		return g.altered(err, p)

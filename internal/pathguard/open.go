@@ -146,7 +146,7 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 	}
 	switch {
 	case v.Effect == Allow:
-		fd, err := g.reopenAllowed(c, p, how)
+		fd, err := g.reopen(p.object, how.Flags)
 		if err == nil && v.Zone() == Device && path.Base(p.path) == "ptmx" {
 			g.AdoptTerminal(fd)
 		}
@@ -168,17 +168,6 @@ func (g *Guard) openExisting(c *Caller, p *place, how How) (int, error) {
 		}
 	}
 	return -1, g.refuse(c, v, op, p.path)
-}
-
-func (g *Guard) reopenAllowed(c *Caller, p *place, how How) (fd int, err error) {
-	if how.op() == Read {
-		return g.reopen(p.object, how.Flags)
-	}
-	err = g.despiteMode(c, func() (err error) {
-		fd, err = g.reopen(p.object, how.Flags)
-		return err
-	}, p.object)
-	return fd, err
 }
 
 func (g *Guard) create(c *Caller, p *place, how How) (int, error) {

@@ -137,9 +137,9 @@ func (r *Rules) Judge(op Op, path string, kind Kind) Verdict {
 	switch closed := r.mode.tool.Closed.Match(path); {
 	case closed != nil:
 		return v.with(Deny, RuleDenylist, closed.Origin)
-	case at.area.Shared && op == Create && (at.anchors != nil || at.hidden != nil || at.protect != nil) && path != at.area.Path:
+	case at.area.Shared && op == Create && (at.anchors != nil || at.followed != nil || at.hidden != nil || at.protect != nil) && path != at.area.Path:
 		// The host would find it there, and what the jail has made is open to it ever after.
-		return v.with(Deny, RuleProtected, cmp.Or(at.protect, at.hidden, &Anchor{}).Origin)
+		return v.with(Deny, RuleProtected, cmp.Or(at.protect, at.hidden, at.instructions(), &Anchor{}).Origin)
 	case zone == Private && r.mode.restrains(op, at.area):
 		return v.with(Deny, RuleUnasked, "")
 	case zone == Private:

@@ -281,6 +281,7 @@ var parsedDefault = Policy{
 	},
 	ExpectedNames: List{
 		{"__pycache__", "policies/default.toml:50", true},
+		{"hsperfdata_*", "policies/default.toml:50", true},
 	},
 	ProbedNames: List{
 		{"package.json", "policies/default.toml:53", true},
@@ -534,6 +535,8 @@ var parsedDefault = Policy{
 		{"diff.algorithm = <word>", "policies/groups/git.toml:42", true},
 		{"rebase.updaterefs = <bool>", "policies/groups/git.toml:42", true},
 		{"lfs.repositoryformatversion = <int>", "policies/groups/git.toml:43", true},
+		{"log.date = <word>", "policies/groups/git.toml:43", true},
+		{"status.showuntrackedfiles = all | normal", "policies/groups/git.toml:43", true},
 	},
 	GitRemovable: List{
 		{"branch.*.*", "policies/groups/git.toml:47", true},
@@ -686,7 +689,8 @@ var parsedDefault = Policy{
 		{"SOURCE_DATE_EPOCH", "policies/default.toml:87", true},
 	},
 	SetEnv: List{
-		{"CHROME_EXTRA_FLAGS=--no-sandbox", "policies/groups/toolchains.toml:21", true},
+		{"CHROME_EXTRA_FLAGS=--no-sandbox", "policies/groups/toolchains.toml:22", true},
+		{"FAKEROOTDONTTRYCHOWN=1", "policies/groups/toolchains.toml:22", true},
 	},
 	UnattendedEnv: List{
 		{"TERM=dumb", "policies/default.toml:91", true},
