@@ -10,12 +10,15 @@ import (
 // MaxBytes is the size of the largest value. The kernel's keyring takes no more.
 const MaxBytes = 32<<10 - 1
 
+const byteOrderMark = "\ufeff"
+
 // ErrTooLarge is the error for a value above MaxBytes.
 var ErrTooLarge = errors.New("the value has 32 KiB or more")
 
-// Parse accepts what can be a variable's value. One final line ending is dropped, whatever
-// the source, since echo, editors and most commands add one.
+// Parse accepts what can be a variable's value. A byte-order mark and one final line ending are
+// dropped, whatever the source, since echo, editors and most commands add those.
 func Parse(data []byte) (Value, error) {
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	if line, ok := bytes.CutSuffix(data, []byte("\n")); ok {
 		data = bytes.TrimSuffix(line, []byte("\r"))
 	}
@@ -31,7 +34,7 @@ func Parse(data []byte) (Value, error) {
 }
 
 // MaxInput is the most that Parse can accept, and so all that a reader need take.
-const MaxInput = MaxBytes + len("\r\n")
+const MaxInput = len(byteOrderMark) + MaxBytes + len("\r\n")
 
 // Shield keeps this process out of core files, and its memory, environment and
 // descriptors from the user's other processes. Call it before a value is read.
