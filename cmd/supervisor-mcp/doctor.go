@@ -38,7 +38,7 @@ func examine(args []string) int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
-	report, err := doctor.Examine(ctx, options)
+	report, err := doctor.Examine(ctx, options, checkServeFlags)
 	switch {
 	case err != nil:
 	case asJSON:

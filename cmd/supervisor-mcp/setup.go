@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -54,11 +55,20 @@ func checkServeFlags(flags []string) error {
 	if err != nil || len(flags) == 0 {
 		return err
 	}
-	options.Worktree = "" // the first start makes it
-	if err := session.Check(options); err != nil && session.Check(cli.Options{}) == nil {
+	if session.Check(cli.Options{}) != nil { // home, for one, is no workspace
+		empty, err := os.MkdirTemp("", "supervisor-setup-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.Remove(empty) }() // a leftover in the temporary folder is no failure
+		if options.Workdir = cmp.Or(options.Workdir, empty); session.Check(cli.Options{Workdir: empty}) != nil {
+			return nil //nolint:nilerr // a fault in the user's config is no flag's, and warnOfNoShell names it
+		}
+	}
+	if err := session.Check(options); err != nil {
 		return fmt.Errorf("serve would not start with these flags: %w", err)
 	}
-	return nil // a fault in a config is no flag's
+	return nil
 }
 
 func (c *setupCommand) plan() (*setup.Change, error) {
@@ -158,6 +168,11 @@ func (c *setupCommand) explain(change *setup.Change) {
 	if folder, err := os.Getwd(); err == nil {
 		for _, conflict := range r.Conflicts(plan.NewHost(), folder) {
 			cli.Say(conflict.String())
+		}
+	}
+	if c.flags == nil {
+		if err := checkServeFlags(change.Flags); err != nil {
+			cli.Say(r.BadFlags(err).String())
 		}
 	}
 	warnOfNoShell()

@@ -20,6 +20,8 @@ import (
 	"supervisor/internal/statefile"
 )
 
+var errNoImage = errors.New("--backend container needs an image; pass --image REF, such as --image debian:12")
+
 const (
 	defaultContainerd = "/run/containerd/containerd.sock"
 	// doorFolder is the usual path in home of what containers are handed. Every jail has it hidden.
@@ -34,7 +36,7 @@ var tenderProgram = sync.OnceValue(func() network.Program {
 
 func (s Start) launchContainer() (*jail.Jail, *plan.Plan, error) {
 	if s.Image == "" {
-		return nil, nil, errors.New("--backend container needs an image; pass --image REF, such as --image debian:12")
+		return nil, nil, errNoImage
 	}
 	host := plan.NewHost()
 	reach := s.Workspace.Reach(host, &policy.Policy{})

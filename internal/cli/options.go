@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 
 	"supervisor/internal/jail/plan"
@@ -83,6 +84,26 @@ func (o *Options) Find() (*Setting, error) {
 		workspace.Backend = backend
 	}
 	return &Setting{Host: host, Workspace: workspace, options: o}, err
+}
+
+// Rehearse returns the policy if a jail can be planned with these options. It makes and prints nothing, so it leaves the worktree out.
+func (o *Options) Rehearse() (*policy.Policy, error) {
+	if o.Worktree != "" && !isWorktreeName(o.Worktree) {
+		return nil, fmt.Errorf("--worktree %s: %w", o.Worktree, errWorktreeName)
+	}
+	outside := *o
+	outside.Worktree = ""
+	s, err := outside.Find()
+	if err != nil {
+		return nil, err
+	} else if s.Workspace.Backend == plan.Container && o.Image == "" {
+		return nil, errNoImage
+	}
+	pol, err := s.Policy()
+	if err == nil {
+		_, err = plan.Compile(s.Host, s.Workspace, pol)
+	}
+	return pol, err
 }
 
 // Plan reads the policy and plans a jail. It changes nothing but what a person answers.

@@ -21,6 +21,8 @@ import (
 
 const maxWorktreeName = 100
 
+var errWorktreeName = fmt.Errorf(`that is no name for a branch; use up to %d letters, digits, "-", "_", "." and "/", as in fix/login`, maxWorktreeName)
+
 // A worktree is where --worktree leads, whether or not it is there yet.
 type worktree struct {
 	branch, folder string
@@ -69,7 +71,7 @@ func (o *Options) findWorktree() (*Setting, error) {
 
 func (o *Options) locateWorktree() (*worktree, error) {
 	if !isWorktreeName(o.Worktree) {
-		return nil, fmt.Errorf(`that is no name for a branch; use up to %d letters, digits, "-", "_", "." and "/", as in fix/login`, maxWorktreeName)
+		return nil, errWorktreeName
 	}
 	outside := *o
 	outside.Worktree = ""

@@ -27,9 +27,10 @@ type examination struct {
 }
 
 // Examine changes nothing outside a temporary folder, which it removes. Its error is about the flags, the config or that folder.
+// checkFlags says why "serve" would refuse the flags that an agent gives it.
 //
 // Precondition: this process is supervisor-mcp, which is also the carrier.
-func Examine(ctx context.Context, options cli.Options) (_ *Report, err error) {
+func Examine(ctx context.Context, options cli.Options, checkFlags func([]string) error) (_ *Report, err error) {
 	setting, err := options.Find()
 	if err != nil {
 		return nil, err
@@ -42,6 +43,7 @@ func Examine(ctx context.Context, options cli.Options) (_ *Report, err error) {
 	if e.start.Program, err = cli.Sibling(cli.MainProgram); err != nil {
 		return nil, err
 	}
+	agents := checkAgents(setting, e.start.Program, checkFlags) // while the variables are the user's
 	if e.folder, err = makeFolder(e.start.Program, plan.EarlierReach(setting.Host)); err != nil {
 		return nil, err
 	}
@@ -58,7 +60,7 @@ func Examine(ctx context.Context, options cli.Options) (_ *Report, err error) {
 	report := e.proveBackends(ctx)
 	select {
 	case checks := <-services:
-		report.Checks = append(report.Checks, checks...)
+		report.Checks = slices.Concat(report.Checks, checks, agents)
 	case <-ctx.Done():
 	}
 	return report, context.Cause(ctx)

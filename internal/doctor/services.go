@@ -17,8 +17,7 @@ import (
 func checkServices(setting *cli.Setting, pol *policy.Policy, start cli.Start) []Check {
 	keyring := make(chan Check, 1)
 	go func() { keyring <- checkKeyring() }()
-	checks := []Check{checkContainerd(setting, start.Image), checkLimits(limits.ThisHost(setting.Workspace.Identity.UID), pol.Limits), <-keyring}
-	return append(checks, checkAgents(setting, start.Program)...)
+	return []Check{checkContainerd(setting, start.Image), checkLimits(limits.ThisHost(setting.Workspace.Identity.UID), pol.Limits), <-keyring}
 }
 
 func checkContainerd(setting *cli.Setting, image string) Check {
@@ -71,8 +70,8 @@ func checkKeyring() Check {
 	return Check{Name: "keyring", Status: OK, Detail: fmt.Sprintf("the Secret Service answers at %s; entries of the supervisor's: %d", bus, len(own))}
 }
 
-func checkAgents(setting *cli.Setting, program string) (checks []Check) {
-	agents, conflicts := setup.Check(setting.Host, program, setting.Workspace.Dir())
+func checkAgents(setting *cli.Setting, program string, checkFlags func([]string) error) (checks []Check) {
+	agents, conflicts := setup.Check(setting.Host, program, setting.Workspace.Dir(), checkFlags)
 	for _, conflict := range conflicts {
 		checks = append(checks, Check{Name: "setup", Status: Fail, Detail: conflict.Detail, Remedy: conflict.Remedy})
 	}

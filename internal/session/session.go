@@ -86,11 +86,7 @@ func Open(program string, options cli.Options) (*Session, error) {
 
 // Check returns the fault that Open would find in the options and the policy. It starts nothing, and fetches no secret.
 func Check(options cli.Options) error {
-	setting, err := options.Find()
-	if err != nil {
-		return err
-	}
-	pol, err := setting.Policy()
+	pol, err := options.Rehearse()
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 type Change struct {
 	// Edits are those with something to say.
 	Edits []*Edit
+	// Flags are those that "serve" then gets.
+	Flags []string
 	// order has the record too, placed so that a crash leaves nothing that it does not cover.
 	order []*Edit
 }
@@ -58,7 +60,7 @@ func (r *Recipe) Install(host *plan.Host, program string, flags []string) (*Chan
 		if err != nil {
 			return untouched(e.Path, err)
 		}
-		if e.changes() {
+		if c.Flags = append(c.Flags, e.flags...); e.changes() {
 			noted := done.of(e.Path)
 			noted.IsOurs, noted.Steps, e.made = file.Output != nil, append(noted.Steps, steps...), noted.Made
 			c.Edits = append(c.Edits, e)
@@ -106,14 +108,14 @@ func (f *recipeFile) write(e *Edit, host *plan.Host, values map[string]string, f
 		return nil, err
 	}
 	fill(want.Root, host, values)
-	m := merger{flags: flags}
+	m := merger{flags: flags, preferences: f.Preferences}
 	if m.doc, err = configfile.Parse(configfile.FormatOf(e.Path), e.old); err != nil {
 		return nil, err
 	}
 	if err = m.mergeAll(nil, want.Root); err == nil && f.Rules != "" {
 		err = m.checkOrder(want.Root.Find(f.Rules))
 	}
-	e.new, e.Lines = m.doc.Bytes(), m.lines
+	e.new, e.Lines, e.flags = m.doc.Bytes(), m.lines, m.registered
 	return m.steps, err
 }
 

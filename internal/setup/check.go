@@ -19,35 +19,44 @@ func unchecked(file string, err error) Conflict {
 	return Conflict{file + " cannot be checked: " + err.Error(), mendIt}
 }
 
+// BadFlags words the refusal that the registered flags have met.
+func (r *Recipe) BadFlags(err error) Conflict {
+	return Conflict{r.Title + " would have no tools: " + err.Error(), "to register others, run supervisor setup " + r.Name + " -- FLAGS"}
+}
+
 // Check returns the agents that are set up, and what undoes that when one starts in a folder. A setup
 // without a record counts if it is whole, as when the agent's settings came with the user's dotfiles.
-func Check(host *plan.Host, program, folder string) (agents []string, conflicts []Conflict) {
+func Check(host *plan.Host, program, folder string, checkFlags func([]string) error) (agents []string, conflicts []Conflict) {
 	for _, name := range Agents() {
 		r, err := Find(name)
 		if err != nil {
 			continue
 		}
-		if lapse := r.lapse(host, program); lapse != nil {
+		flags, lapse := r.inspect(host, program)
+		if lapse != nil {
 			if !exists(recordPath(host, name)) {
 				continue
 			}
 			conflicts = append(conflicts, Conflict{lapse.Error(), "run supervisor setup " + name})
+		} else if err := checkFlags(flags); err != nil {
+			conflicts = append(conflicts, r.BadFlags(err))
 		}
 		agents, conflicts = append(agents, name), append(conflicts, r.Conflicts(host, folder)...)
 	}
 	return agents, conflicts
 }
 
-// lapse says which of the agent's files is the first that Install would change, or returns nil. It runs no program.
-func (r *Recipe) lapse(host *plan.Host, program string) error {
-	return r.eachFile(host, program, func(file *recipeFile, e *Edit, values map[string]string) error {
+// inspect returns the registered flags, or says which file is the first to lack a guard. It runs no program.
+func (r *Recipe) inspect(host *plan.Host, program string) (flags []string, lapse error) {
+	lapse = r.eachFile(host, program, func(file *recipeFile, e *Edit, values map[string]string) error {
 		if e.old == nil {
 			return fmt.Errorf("%s is missing", e.Path)
 		} else if file.Output != nil {
 			return nil
 		}
 		steps, err := file.write(e, host, values, nil)
-		switch steps = slices.DeleteFunc(steps, func(s step) bool { return s.Made }); {
+		flags = append(flags, e.flags...)
+		switch steps = slices.DeleteFunc(steps, func(s step) bool { return s.Made || isAmong(s.Path, file.Preferences) }); {
 		case err != nil:
 			return fmt.Errorf("%s: %w", e.Path, err)
 		case len(steps) == 1:
@@ -57,4 +66,5 @@ func (r *Recipe) lapse(host *plan.Host, program string) error {
 		}
 		return nil
 	})
+	return flags, lapse
 }

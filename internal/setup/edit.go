@@ -26,6 +26,8 @@ type Edit struct {
 	old, new []byte
 	// made is the highest folder that goes with the file, if nothing else is in it.
 	made string
+	// flags are those of the server, if the file names it.
+	flags []string
 }
 
 func exists(path string) bool {

@@ -25,8 +25,12 @@ type merger struct {
 	doc *configfile.Document
 	// flags are nil if the user gave none.
 	flags []string
-	steps []step
-	lines []string
+	// preferences are the recipe's.
+	preferences []string
+	// registered are the flags that the document has after the merge, if it names the server.
+	registered []string
+	steps      []step
+	lines      []string
 }
 
 // fill puts values in the place of the words in braces, and variables in that of "$NAME".
@@ -56,6 +60,8 @@ func (m *merger) merge(path []string, want *configfile.Node) error {
 	switch {
 	case want.Find(flagsWord) != nil:
 		return m.commandLine(path, want)
+	case have != nil && isAmong(path, m.preferences):
+		return nil
 	case want.IsScalar() || want.Key == commandKey:
 		return m.set(path, want, want)
 	case have == nil:
@@ -72,6 +78,13 @@ func (m *merger) merge(path []string, want *configfile.Node) error {
 		return fmt.Errorf("%s is not %s; correct it", configfile.DottedKey(path...), kind)
 	}
 	return m.mergeAll(path, want)
+}
+
+// isAmong reports whether a path is one of the dotted keys, in which a "*" stands for any name.
+func isAmong(path, keys []string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return slices.EqualFunc(strings.Split(key, "."), path, func(part, name string) bool { return part == "*" || part == name })
+	})
 }
 
 // make adds a table or list with as little in it as can be found again.
@@ -106,8 +119,10 @@ func (m *merger) commandLine(path []string, want *configfile.Node) error {
 	have := m.doc.Root.Find(path...)
 	switch {
 	case m.flags != nil:
+		m.registered = m.flags
 		return m.set(path, line(m.flags), line(m.flags))
 	case have.Find(serveWord) == nil:
+		m.registered = DefaultFlags
 		return m.set(path, line(DefaultFlags), line(DefaultFlags))
 	}
 	var kept []string
@@ -116,6 +131,7 @@ func (m *merger) commandLine(path []string, want *configfile.Node) error {
 			kept = append(kept, flag.Text)
 		}
 	}
+	m.registered = kept
 	return m.set(path, line(kept), line([]string{"(your flags)"}))
 }
 

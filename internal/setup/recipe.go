@@ -39,8 +39,10 @@ type recipeFile struct {
 	UnlessThereIs string `toml:"unless_there_is"`
 	Settings      string
 	// Rules names a table in Settings whose keys are patterns, of which the last that matches counts.
-	Rules  string
-	Output *output
+	Rules string
+	// Preferences are the keys in Settings on which no guard rests, so that the user's own value stays.
+	Preferences []string
+	Output      *output
 }
 
 // Agents returns the names of the recipes.

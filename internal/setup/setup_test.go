@@ -112,6 +112,10 @@ func (h *home) undo(agent string) string {
 	return h.apply(h.recipe(agent).Undo(h.host()))
 }
 
+func (h *home) check(folder string) ([]string, []Conflict) {
+	return Check(h.host(), program, folder, func([]string) error { return nil })
+}
+
 func (h *home) value(name string, path ...string) string {
 	doc, err := configfile.Parse(configfile.FormatOf(name), []byte(h.read(name)))
 	if must(h.T, err); doc.Root.Find(path...) == nil {
@@ -158,12 +162,12 @@ func TestSetupIsIdempotentAndUndoRestoresEveryByte(t *testing.T) {
 				h.expect(h.install(agent), "")
 				h.expectState(after)
 				h.install(agent, "--agent", "ask")
-				if agents, conflicts := Check(h.host(), program, h.path); !slices.Equal(agents, []string{agent}) || conflicts != nil {
+				if agents, conflicts := h.check(h.path); !slices.Equal(agents, []string{agent}) || conflicts != nil {
 					t.Errorf("got %v, %v", agents, conflicts)
 				}
 				h.undo(agent)
 				h.expectState(before)
-				if agents, _ := Check(h.host(), program, h.path); agents != nil {
+				if agents, _ := h.check(h.path); agents != nil {
 					t.Errorf("still set up: %v", agents)
 				}
 			})
@@ -268,7 +272,7 @@ func TestOneBadFileLeavesAllUntouched(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		h.expectState(before)
-		if agents, _ := Check(h.host(), program, h.path); agents != nil {
+		if agents, _ := h.check(h.path); agents != nil {
 			t.Errorf("%s: it counts as set up", want)
 		}
 	}
@@ -317,7 +321,7 @@ func TestASetupThatCameWithTheDotfilesIsChecked(t *testing.T) {
 		h := newHome(t, nil)
 		h.install(agent)
 		must(t, os.Remove(recordPath(h.host(), agent)))
-		if agents, _ := Check(h.host(), program, h.path); !slices.Equal(agents, []string{agent}) {
+		if agents, _ := h.check(h.path); !slices.Equal(agents, []string{agent}) {
 			t.Errorf("%s: got %v", agent, agents)
 		}
 	}
@@ -340,11 +344,11 @@ func TestConflicts(t *testing.T) {
 		{"vibe", ".vibe/config.toml", "[[mcp_servers]]\nname = 'supervisor'", "mcp_servers.supervisor replaces"},
 	} {
 		h := newHome(t, map[string]string{"project/" + c.file: c.content, "project/sub/file": ""})
-		if _, conflicts := Check(h.host(), program, h.path+"/project/sub"); conflicts != nil {
+		if _, conflicts := h.check(h.path + "/project/sub"); conflicts != nil {
 			t.Errorf("without a setup: %v", conflicts)
 		}
 		h.install(c.agent)
-		_, conflicts := Check(h.host(), program, h.path+"/project/sub")
+		_, conflicts := h.check(h.path + "/project/sub")
 		if len(conflicts) != min(len(c.want), 1) || (c.want != "" && !strings.Contains(conflicts[0].String(), c.want)) {
 			t.Errorf("%s: got %v, want %q", c.content, conflicts, c.want)
 		} else if c.want != "" && strings.Contains(conflicts[0].String(), token) {
@@ -375,7 +379,7 @@ func TestASetupThatHasLapsedIsReported(t *testing.T) {
 		agent, want string
 		spoil       func(*home)
 	}{
-		{"claude", "settings.json: disabledMcpjsonServers.supervisor and 15 more", func(h *home) { h.write(".claude/settings.json", "{}") }},
+		{"claude", "settings.json: disabledMcpjsonServers.supervisor and 14 more", func(h *home) { h.write(".claude/settings.json", "{}") }},
 		{"claude", ".claude.json: mcpServers.supervisor.command is not", func(h *home) {
 			h.write(".claude.json", strings.Replace(h.read(".claude.json"), "/opt/", "/gone/", 1))
 		}},
@@ -385,9 +389,27 @@ func TestASetupThatHasLapsedIsReported(t *testing.T) {
 		h := newHome(t, nil)
 		h.install(c.agent)
 		c.spoil(h)
-		_, conflicts := Check(h.host(), program, h.path)
+		_, conflicts := h.check(h.path)
 		if said := fmt.Sprint(conflicts); len(conflicts) != 1 || !strings.Contains(said, c.want) || strings.Contains(said, token) {
 			t.Errorf("got %v, want %q", conflicts, c.want)
+		}
+	}
+}
+
+func TestAPreferenceOfTheUsersStays(t *testing.T) {
+	for _, c := range []struct{ agent, file, ours, theirs string }{
+		{"opencode", ".config/opencode/opencode.json", `"supervisor_*": "allow"`, `"supervisor_*": "ask"`},
+		{"gemini", ".gemini/settings.json", `"trust": true`, `"trust": false`},
+		{"codex", ".codex/config.toml", `"approve"`, `"prompt"`},
+		{"vibe", ".vibe/config.toml", "= 960", "= 7200"},
+		{"vibe", ".vibe/config.toml", `"always"`, `"ask"`},
+	} {
+		h := newHome(t, nil)
+		h.install(c.agent)
+		h.write(c.file, strings.Replace(h.read(c.file), c.ours, c.theirs, 1))
+		h.expect(h.install(c.agent), "")
+		if _, conflicts := h.check(h.path); conflicts != nil || !strings.Contains(h.read(c.file), c.theirs) {
+			t.Errorf("%s: %v in %s", c.theirs, conflicts, h.read(c.file))
 		}
 	}
 }

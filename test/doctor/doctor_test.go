@@ -162,6 +162,8 @@ func TestAProjectThatUndoesTheSetup(t *testing.T) {
 	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, p.Work+"/.claude/settings.json", "remedy: remove it")
 	p.Must(`rm -r .claude; echo {} > ~/.claude/settings.json`)
 	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, "not as setup writes", "remedy: run supervisor setup claude")
+	p.Must("mkdir ~/lib; supervisor setup claude --yes -- --add-dir ~/lib; rmdir ~/lib")
+	p.examine("supervisor doctor", 0).want("setup", doctor.Fail, "no such folder", "remedy: to register others")
 }
 
 func TestBadInput(t *testing.T) {

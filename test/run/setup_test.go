@@ -44,6 +44,7 @@ func TestSetupRegistersNoFlagsThatServeRefuses(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--agent acept-edits": "accept-edits", "--backend docker": "no such backend", "--policy nosuch": "nosuch",
 		"--allow-host http://x/y": "http://x/y", "--add-dir /absent": "no such folder", "--secret TOKEN": "only placeholders",
+		"--backend container": "needs an image", "--add-dir ~": "home", "--worktree ../x": "no name for a branch",
 	} {
 		for _, folder := range []string{".", "~"} {
 			if got := m.Shell("cd " + folder + "; supervisor setup claude --yes -- " + flags); got.Status != 125 || !strings.Contains(got.Output, want) {
@@ -52,4 +53,5 @@ func TestSetupRegistersNoFlagsThatServeRefuses(t *testing.T) {
 		}
 	}
 	m.Must(`[ ! -e ~/.claude.json ]; cd; supervisor setup claude --yes -- --agent plan --secret TOKEN@api.example.test --worktree later`)
+	harness.Want(t, m.Must("mkdir ~/lib; supervisor setup claude --yes -- --add-dir ~/lib; rmdir ~/lib; supervisor setup claude 2>&1"), "no such folder")
 }
