@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -149,9 +150,17 @@ func (w *warden) serve(call *jail.Call, witness *witness, input, output int) (in
 }
 
 func execRemedy(errno unix.Errno, s *policy.Server) string {
-	if errno != unix.ENOENT && errno != unix.ENOTDIR {
-		return "name a program in command"
-	} else if s.IsPlugins() {
+	isAbsent, isPath := errno == unix.ENOENT || errno == unix.ENOTDIR, strings.Contains(s.Command[0], "/")
+	switch {
+	case errno == unix.EACCES && isPath && s.IsPlugins():
+		return "make it executable with chmod +x, and import the plugin again"
+	case !isAbsent:
+		return "name an executable program in command"
+	case strings.Contains(s.Command[0], " ") && s.IsPlugins():
+		return "name only the program in command, and its arguments in args"
+	case strings.HasPrefix(s.Command[0], "./") && s.IsPlugins():
+		return "add that file to the package, or install its interpreter"
+	case s.IsPlugins():
 		return "install it on PATH outside the workspace; a program in the package is named as ./NAME"
 	}
 	return "install it on PATH outside the workspace, or write its full path in command and list its folder and its interpreter's under readable"

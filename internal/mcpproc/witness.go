@@ -77,17 +77,33 @@ func (w *witness) refusedHost(r *pathguard.Refusal) string {
 // Looking for a file is not trapped, so the server has only said that its script does not exist.
 func (w *witness) suspectArguments(p *plan.Plan) {
 	for _, argument := range p.Server().Command[1:] {
-		if !path.IsAbs(argument) {
-			continue
-		}
-		onHost, err := filepath.EvalSymlinks(argument)
-		if err != nil || slices.ContainsFunc(p.Rules.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, onHost) }) {
-			continue
-		}
-		if zone := w.advisor().Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone(); zone == pathguard.Outside || zone == pathguard.Private {
-			w.refused(theCommand, &pathguard.Refusal{Op: pathguard.Read, Path: onHost, Rule: pathguard.RuleOutside}, 0)
+		if r := w.wallBefore(path.Clean(argument), &p.Rules); r != nil && !w.hasRefused(r.Path) {
+			w.refused(theCommand, r, 0)
 		}
 	}
+}
+
+// wallBefore returns nil if the jail has the path, or the host lacks it too.
+func (w *witness) wallBefore(written string, spec *pathguard.Spec) *pathguard.Refusal {
+	onHost, err := filepath.EvalSymlinks(written)
+	if !path.IsAbs(written) || err != nil || slices.ContainsFunc(spec.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, onHost) }) {
+		return nil
+	}
+	if zone := w.advisor().Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone(); zone != pathguard.Outside && zone != pathguard.Private {
+		return nil
+	}
+	for _, anchor := range spec.Anchors {
+		if anchor.Mark == pathguard.Hidden && sys.Within(onHost, anchor.Path) {
+			return &pathguard.Refusal{Op: pathguard.Read, Path: written, Rule: pathguard.RuleHidden, Origin: anchor.Origin}
+		}
+	}
+	return &pathguard.Refusal{Op: pathguard.Read, Path: written, Rule: pathguard.RuleOutside}
+}
+
+func (w *witness) hasRefused(target string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.refusals, func(line string) bool { return strings.Contains(line, " "+target+": ") })
 }
 
 // listen returns the server's standard error. It is redacted before it is cut, so that no part of a secret is left.

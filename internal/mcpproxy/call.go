@@ -40,8 +40,13 @@ func (l *link) do(ctx context.Context, c *call) (Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	w := waiter{link: l, call: c, due: time.Now().Add(c.patience)}
 	if c.patience > 0 {
+		garbled := l.garbled.Load()
 		w.clock = time.AfterFunc(c.patience, func() {
-			cancel(fmt.Errorf("it gave no answer within %v; it may have acted all the same", c.patience))
+			instead := ""
+			if l.garbled.Load() > garbled {
+				instead = ", but sent a line that is not valid JSON, such as one with NaN or with a stray print in it"
+			}
+			cancel(fmt.Errorf("it gave no answer within %v%s; it may have acted all the same", c.patience, instead))
 			l.server.suspect()
 		})
 		defer w.clock.Stop()

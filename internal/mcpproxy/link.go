@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,8 @@ type link struct {
 	terms atomic.Pointer[terms]
 	// logLevel is the lowest that an older server has been told.
 	logLevel atomic.Value
+	// garbled counts the lines that were no messages.
+	garbled atomic.Int64
 	// subscribing is held while an older server is told of a subscription.
 	subscribing sync.Mutex
 
@@ -102,6 +105,9 @@ func (l *link) receive(data []byte, on *call) {
 			c.end(Reply{}, errors.New("its answer has neither a result nor a well-formed error"))
 		}
 		return
+	}
+	if err != nil && len(bytes.TrimSpace(data)) > 0 {
+		l.garbled.Add(1)
 	}
 	if l.countNoise(len(data)); err != nil || m.method == "" || m.id == nil && len(data) > maxNotice {
 		return // many servers print a banner

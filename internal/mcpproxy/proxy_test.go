@@ -36,10 +36,11 @@ func TestJSONPassesUnchangedButForSecrets(t *testing.T) {
 
 func TestABadServerIsNamedAndRestarted(t *testing.T) {
 	for said, onCall := range map[string]func(*run, message){
-		"status 3":            func(r *run, _ message) { r.close() },
-		"no answer within 1m": func(r *run, _ message) { <-r.ended },
-		"more than 32 MiB":    func(r *run, _ message) { r.say(strings.Repeat(" ", maxMessage)) },
-		"floods":              func(r *run, _ message) { r.say(strings.Repeat("\n", floodMessages+1)) },
+		"status 3":               func(r *run, _ message) { r.close() },
+		"not valid JSON":         func(r *run, m message) { r.say(`{"id":` + string(m.id) + `,"result":{"mean":NaN}}`); <-r.ended },
+		"no answer within 1m0s;": func(r *run, _ message) { <-r.ended },
+		"more than 32 MiB":       func(r *run, _ message) { r.say(strings.Repeat(" ", maxMessage)) },
+		"floods":                 func(r *run, _ message) { r.say(strings.Repeat("\n", floodMessages+1)) },
 	} {
 		t.Run(said, func(t *testing.T) {
 			bad := &fake{name: "bad", onCall: onCall}

@@ -11,6 +11,8 @@ import (
 // filter is enabled_tools and disabled_tools.
 type filter struct {
 	enabled, disabled []namePattern
+	// profile is the plugin's agent in force, or nil. No config has its entries.
+	profile *policy.Profile
 	// known holds the *Decision for each tool that was asked about: nil if it is offered.
 	known sync.Map
 	// stored counts them, since an MCP server can make up names without end.
@@ -54,6 +56,9 @@ func (f *filter) refusal(tool string) *Decision {
 	name := text.Safe(tool)
 	if entry, ok := firstMatch(f.disabled, tool); ok {
 		refusal = new(listed("the tool "+name, "disabled_tools", entry))
+		if f.profile != nil && entry.Origin == f.profile.Origin {
+			refusal.Remedy = "use another agent than " + f.profile.Name + ", which does not have that tool"
+		}
 	} else if _, ok := firstMatch(f.enabled, tool); !ok && len(f.enabled) > 0 {
 		origin := f.enabled[0].entry.Origin
 		refusal = &Decision{

@@ -68,7 +68,7 @@ type Rules struct {
 
 // New indexes the rules. An error names the entry and its origin.
 func New(pol *policy.Policy) (*Rules, error) {
-	r := &Rules{calls: &pol.Calls}
+	r := &Rules{calls: &pol.Calls, filter: filter{profile: pol.Profile}}
 	if err := r.filter.init(pol.Calls.Enabled, pol.Calls.Disabled); err != nil {
 		return nil, err
 	}

@@ -175,6 +175,7 @@ func tryAgents(h *host) {
 		if got := slices.Sorted(slices.Values(s.toolNames())); agent == "reader" && (!slices.Equal(got, []string{"bash", "grep"}) || !strings.Contains(s.Instructions, "Only read.")) {
 			h.Errorf("it has %v, and is told %q", got, s.Instructions)
 		}
+		s.fails("write_file", args{"file_path": "x", "content": ""}, "use another agent than kit_"+agent)
 	}
 	for agent, want := range map[string]string{"reader": "", "writer": "outside tree", "committer": "outside tree commit"} {
 		got := h.Must(`supervisor run --worktree topic --agent kit_$AGENT -- sh -c "exec 2> /dev/null

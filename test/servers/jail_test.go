@@ -233,17 +233,22 @@ func TestARunningServersChangesAreListed(t *testing.T) {
 
 func TestAScriptThatTheJailLacksGetsARemedy(t *testing.T) {
 	everywhere(t, func(h *host) {
-		const script = "process.exit(require('child_process').spawnSync('$TOP/bin/probe', {stdio: 'inherit'}).status)"
-		h.write("home/srv/server.js", script)
-		h.write("srv/server.js", script)
-		node := func(name, folder string, readable string) string {
+		for _, folder := range []string{"srv", "home/srv", "home/.ssh", "work"} {
+			h.write(folder+"/server.js", "process.exit(require('child_process').spawnSync('$TOP/bin/probe', {stdio: 'inherit'}).status)")
+		}
+		h.Must("ln -s srv $TOP/current")
+		node := func(name, folder, readable string) string {
 			return server(name, `command = "node $TOP/`+folder+`/server.js /tmp"`, `readable = ["$TOP/bin"`+readable+"]")
 		}
-		h.configure(node("given", "srv", `, "$TOP/srv"`), node("outside", "srv", ""), node("home", "home/srv", ""))
+		h.configure(node("given", "current", `, "$TOP/current/server.js"`),
+			node("linked", "current", ""), node("home", "home/srv", ""), node("hidden", "home/.ssh", ""), node("work", "work", ""))
 		s := h.serve()
 		s.can("given", "true")
-		said := harness.Await(h, s.said, "server outside: refused to read "+h.Top+"/srv/server.js", "server home: refused to read "+h.Top+"/home/srv/server.js",
-			"list it under readable")
-		harness.WantNo(h, said, "server given", "read /tmp:")
+		refusal := func(name, folder, reason string) string {
+			return "server " + name + ": refused to read " + h.Top + "/" + folder + "/server.js: it is " + reason
+		}
+		said := harness.Await(h, s.said, refusal("linked", "current", "outside"), refusal("home", "home/srv", "outside"),
+			refusal("hidden", "home/.ssh", "hidden"), refusal("work", "work", "hidden"), "list it under readable")
+		harness.WantNo(h, said, "server given", "read /tmp:", refusal("work", "work", "outside"))
 	})
 }

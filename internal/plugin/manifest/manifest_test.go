@@ -108,6 +108,8 @@ var unreadable = []refusal{
 	{with(`"id":"q"`), "$.id", "twice"}, {with(`"\u0069d":"q"`), "$.id", "twice"},
 	{server(`"command":"y"`), "$.mcp[0].command", "twice"},
 	{named("p") + "{}", "$", "follows"}, {`{"id":"p",}`, "$", "comma"}, {`{"id":"p"`, "$", "ends too early"},
+	{"{\"id\":\"a\nb\"}", "$.id", `line break as \n`}, {`{"id":"C:\Users"}`, "$.id", `backslash as \\`},
+	{`{“id”:1}`, "$", "curly quote"}, {`{"id":"p"，"name":"n"}`, "$", "full-width comma"},
 	{strings.Repeat("[", MaxBytes), "$" + strings.Repeat("[0]", maxNesting), "nesting"},
 }
 

@@ -113,9 +113,23 @@ func (r *treeReader) token(path string) (json.Token, *Problem) {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, &Problem{path, r.line(), "the file ends too early; close each string, list and object"}
 	case err != nil:
-		return nil, &Problem{path, r.line(), fmt.Sprintf("not valid JSON (%v); use straight double quotes, and no comment or comma after the last entry", err)}
+		return nil, &Problem{path, r.line(), syntaxFault(err.Error())}
 	}
 	return token, nil
+}
+
+// syntaxFault adds the fix to the decoder's reason. That shows one byte of a character as if it were the whole.
+func syntaxFault(reason string) string {
+	fix := "use straight double quotes, and no comment or comma after the last entry"
+	if strings.Contains(reason, "in string literal") {
+		fix = `close the string, and in it write a line break as \n and a tab as \t`
+	} else if strings.Contains(reason, "escape") {
+		fix = `write a backslash as \\`
+	}
+	if strings.ContainsFunc(reason, func(r rune) bool { return r >= utf8.RuneSelf }) && !strings.Contains(reason, "escape") {
+		reason, fix = "a character such as a curly quote, a full-width comma or a no-break space", "use ASCII outside strings"
+	}
+	return "not valid JSON (" + reason + "); " + fix
 }
 
 func (r *treeReader) read(path string, depth int) (*node, *Problem) {
