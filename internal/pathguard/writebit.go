@@ -48,7 +48,7 @@ func (g *Guard) lendWriteBit(folder int) (mode uint32, ok bool) {
 	}
 	p, err := g.placeOf(handle)
 	defer p.close()
-	if mode = p.stat.Mode & 0o7777; err != nil || !lacksWriteBit(&p.stat) || g.judge(Chmod, &p).Effect != Allow {
+	if mode = p.stat.Mode & 0o7777; err != nil || p.path == "" || !lacksWriteBit(&p.stat) || g.judge(Chmod, &p).Effect != Allow {
 		return 0, false
 	}
 	return mode, unix.Chmod(sys.FDPath(folder), mode|unix.S_IWUSR) == nil

@@ -15,12 +15,14 @@ const byteOrderMark = "\ufeff"
 // ErrTooLarge is the error for a value above MaxBytes.
 var ErrTooLarge = errors.New("the value has 32 KiB or more")
 
-// Parse accepts what can be a variable's value. A byte-order mark and one final line ending are
-// dropped, whatever the source, since echo, editors and most commands add those.
+// Parse accepts what can be a variable's value. It drops what echo, editors and most commands add, whatever
+// the source: a byte-order mark, one final line ending, and blank lines after a value of one line.
 func Parse(data []byte) (Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	if line, ok := bytes.CutSuffix(data, []byte("\n")); ok {
-		data = bytes.TrimSuffix(line, []byte("\r"))
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && len(bytes.TrimSpace(data[end:])) == 0 {
+		data = data[:end]
+	} else if lines, ok := bytes.CutSuffix(data, []byte("\n")); ok {
+		data = bytes.TrimSuffix(lines, []byte("\r"))
 	}
 	switch {
 	case len(data) == 0:

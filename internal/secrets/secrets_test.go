@@ -40,7 +40,8 @@ func TestValueCannotBePrintedOrEncoded(t *testing.T) {
 func TestParse(t *testing.T) {
 	largest := strings.Repeat("x", MaxBytes)
 	for data, want := range map[string]string{
-		"a": "a", "a\n": "a", "a\r\n": "a", "a\n\n": "a\n", "a\r": "a\r", "\ta": "\ta", "\ufeff" + largest + "\r\n": largest,
+		"a": "a", "a\n": "a", "a\r\n": "a", "a\n \r\n\n": "a", "a\r": "a", "\ta \n": "\ta ", "a\nb\n\n": "a\nb\n",
+		"\ufeff" + largest + "\r\n": largest,
 		"": "", "\ufeff": "", "\n": "", "\r\n": "", "a\x00": "", largest + "x": "",
 	} {
 		if value, err := Parse([]byte(data)); value.Reveal() != want || (err != nil) != (want == "") {
