@@ -42,7 +42,7 @@ func TestParse(t *testing.T) {
 	for data, want := range map[string]string{
 		"a": "a", "a\n": "a", "a\r\n": "a", "a\n \r\n\n": "a", "a\r": "a", "\ta \n": "\ta ", "a\nb\n\n": "a\nb\n",
 		"\ufeff" + largest + "\r\n": largest,
-		"": "", "\ufeff": "", "\n": "", "\r\n": "", "a\x00": "", largest + "x": "",
+		"":                          "", "\ufeff": "", "\n": "", "\r\n": "", "a\x00": "", largest + "x": "",
 	} {
 		if value, err := Parse([]byte(data)); value.Reveal() != want || (err != nil) != (want == "") {
 			t.Errorf("%.20q gives %.20q, %v", data, value.Reveal(), err)
