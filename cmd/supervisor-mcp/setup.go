@@ -55,7 +55,8 @@ func checkServeFlags(flags []string) error {
 	if err != nil || len(flags) == 0 {
 		return err
 	}
-	if session.Check(cli.Options{}) != nil { // home, for one, is no workspace
+	refusal := session.Check(options)
+	if refusal != nil && session.Check(cli.Options{}) != nil { // home, for one, is no workspace
 		empty, err := os.MkdirTemp("", "supervisor-setup-")
 		if err != nil {
 			return err
@@ -64,9 +65,10 @@ func checkServeFlags(flags []string) error {
 		if options.Workdir = cmp.Or(options.Workdir, empty); session.Check(cli.Options{Workdir: empty}) != nil {
 			return nil //nolint:nilerr // a fault in the user's config is no flag's, and warnOfNoShell names it
 		}
+		refusal = session.Check(options)
 	}
-	if err := session.Check(options); err != nil {
-		return fmt.Errorf("serve would not start with these flags: %w", err)
+	if refusal != nil {
+		return fmt.Errorf("serve would not start with these flags: %w", refusal)
 	}
 	return nil
 }

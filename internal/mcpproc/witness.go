@@ -77,7 +77,10 @@ func (w *witness) refusedHost(r *pathguard.Refusal) string {
 // Looking for a file is not trapped, so the server has only said that its script does not exist.
 func (w *witness) suspectArguments(p *plan.Plan) {
 	for _, argument := range p.Server().Command[1:] {
-		if r := w.wallBefore(path.Clean(argument), &p.Rules); r != nil && !w.hasRefused(r.Path) {
+		if !path.IsAbs(argument) {
+			continue
+		}
+		if r := w.wallBefore(path.Clean(argument), &p.Rules); r != nil && !w.hasRefused(r) {
 			w.refused(theCommand, r, 0)
 		}
 	}
@@ -86,7 +89,7 @@ func (w *witness) suspectArguments(p *plan.Plan) {
 // wallBefore returns nil if the jail has the path, or the host lacks it too.
 func (w *witness) wallBefore(written string, spec *pathguard.Spec) *pathguard.Refusal {
 	onHost, err := filepath.EvalSymlinks(written)
-	if !path.IsAbs(written) || err != nil || slices.ContainsFunc(spec.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, onHost) }) {
+	if err != nil || slices.ContainsFunc(spec.Areas, func(a pathguard.Area) bool { return sys.Within(a.Path, onHost) }) {
 		return nil
 	}
 	if zone := w.advisor().Rules.Judge(pathguard.Read, onHost, pathguard.File).Zone(); zone != pathguard.Outside && zone != pathguard.Private {
@@ -100,10 +103,10 @@ func (w *witness) wallBefore(written string, spec *pathguard.Spec) *pathguard.Re
 	return &pathguard.Refusal{Op: pathguard.Read, Path: written, Rule: pathguard.RuleOutside}
 }
 
-func (w *witness) hasRefused(target string) bool {
+func (w *witness) hasRefused(r *pathguard.Refusal) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.ContainsFunc(w.refusals, func(line string) bool { return strings.Contains(line, " "+target+": ") })
+	return w.digest.Has(r)
 }
 
 // listen returns the server's standard error. It is redacted before it is cut, so that no part of a secret is left.

@@ -25,9 +25,14 @@ type target struct {
 	silent       bool
 }
 
+func targetOf(r *pathguard.Refusal) target { return target{r.Path, r.Detail, r.Silent} }
+
+// Has reports whether a refusal of the same target has been shown or counted.
+func (d *Digest) Has(r *pathguard.Refusal) bool { return d.seen[targetOf(r)] }
+
 // Admit reports whether to show a refusal, and otherwise counts it.
 func (d *Digest) Admit(r *pathguard.Refusal) bool {
-	key := target{r.Path, r.Detail, r.Silent}
+	key := targetOf(r)
 	if d.seen[key] || len(d.seen) == maxCounted && !r.Silent {
 		return false
 	}

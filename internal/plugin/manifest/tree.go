@@ -121,12 +121,12 @@ func (r *treeReader) token(path string) (json.Token, *Problem) {
 // syntaxFault adds the fix to the decoder's reason. That shows one byte of a character as if it were the whole.
 func syntaxFault(reason string) string {
 	fix := "use straight double quotes, and no comment or comma after the last entry"
-	if strings.Contains(reason, "in string literal") {
+	switch {
+	case strings.Contains(reason, "in string literal"):
 		fix = `close the string, and in it write a line break as \n and a tab as \t`
-	} else if strings.Contains(reason, "escape") {
+	case strings.Contains(reason, "escape"):
 		fix = `write a backslash as \\`
-	}
-	if strings.ContainsFunc(reason, func(r rune) bool { return r >= utf8.RuneSelf }) && !strings.Contains(reason, "escape") {
+	case strings.ContainsFunc(reason, func(r rune) bool { return r >= utf8.RuneSelf }):
 		reason, fix = "a character such as a curly quote, a full-width comma or a no-break space", "use ASCII outside strings"
 	}
 	return "not valid JSON (" + reason + "); " + fix
