@@ -65,11 +65,12 @@ func TestGNUSed(t *testing.T) {
 		`grep -E '^(X?PASS|X?FAIL|SKIP|ERROR): ' | sort`, "PASS: ", 150)
 }
 
-// A few of its files fail anywhere, since npm leaves their node_modules fixtures out of the package.
-func TestNpmResolve(t *testing.T) {
+// The suite of npm's resolve walks node_modules folders and links, many lookups at a time. It is
+// whole only with its fixtures: without them a file ends at whichever lookup fails first.
+func TestNodeResolve(t *testing.T) {
 	t.Parallel()
-	sameResults(t, "npm_resolve", `for file in test/*.js; do npx tape $file; echo "status of $file: $?"; done`,
-		`grep -E '^((not )?ok|status of) ' | sed -E "s|$TOP||g; s/ok [0-9]+/ok/" | sort`, "\nok ", 500)
+	sameResults(t, "node_resolve", `for file in test/*.js; do npx tape $file; echo "status of $file: $?"; done`,
+		`grep -E '^((not )?ok|status of) ' | sed -E "s|$TOP||g; s/ok [0-9]+/ok/" | sort`, "\nok ", 750)
 }
 
 // own runs as whoever runs the tests, whose toolchains and downloads may lie in their home.
