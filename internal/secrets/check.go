@@ -16,11 +16,11 @@ const byteOrderMark = "\ufeff"
 var ErrTooLarge = errors.New("the value has 32 KiB or more")
 
 // Parse accepts what can be a variable's value. It drops what echo, editors and most commands add, whatever
-// the source: a byte-order mark, one final line ending, and blank lines after a value of one line.
+// the source: a byte-order mark, one final line ending, and blank lines around a value of one line.
 func Parse(data []byte) (Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && len(bytes.TrimSpace(data[end:])) == 0 {
-		data = data[:end]
+	if line, ok := onlyLine(data); ok {
+		data = line
 	} else if lines, ok := bytes.CutSuffix(data, []byte("\n")); ok {
 		data = bytes.TrimSuffix(lines, []byte("\r"))
 	}
@@ -33,6 +33,19 @@ func Parse(data []byte) (Value, error) {
 		return Value{}, errors.New("the value holds a NUL character, which no variable can")
 	}
 	return New(string(data)), nil
+}
+
+// onlyLine returns the one line that is not blank, or false if there are more.
+func onlyLine(data []byte) (only []byte, ok bool) {
+	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		} else if only != nil {
+			return nil, false
+		}
+		only = line
+	}
+	return only, true
 }
 
 // MaxInput is the most that Parse can accept, and so all that a reader need take.

@@ -41,6 +41,7 @@ func TestParse(t *testing.T) {
 	largest := strings.Repeat("x", MaxBytes)
 	for data, want := range map[string]string{
 		"a": "a", "a\n": "a", "a\r\n": "a", "a\n \r\n\n": "a", "a\r": "a", "\ta \n": "\ta ", "a\nb\n\n": "a\nb\n",
+		"\r\n \na \n\n": "a ", "\na\nb": "\na\nb", " \n": "",
 		"\ufeff" + largest + "\r\n": largest,
 		"":                          "", "\ufeff": "", "\n": "", "\r\n": "", "a\x00": "", largest + "x": "",
 	} {
