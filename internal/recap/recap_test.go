@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,6 +138,13 @@ func TestAMovedFolderIsListedWhicheverRenameWasNotedLast(t *testing.T) {
 		if all.spread(nil); all.byPath[folder+"/ci.yml"].last != pathguard.Made {
 			t.Errorf("%v gives %v", touches, all.byPath)
 		}
+	}
+}
+
+// The log ends a list of roots that is too long with a count.
+func TestOutermostTakesANameThatIsNoPath(t *testing.T) {
+	if got := outermost([]string{"/a/b", "[+3]", "/a"}); !slices.Equal(got, []string{"/a", "[+3]"}) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -140,7 +140,7 @@ func outermost(paths []string) []string {
 		set[name] = true
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool {
-		for name != "/" {
+		for name != path.Dir(name) {
 			if name = path.Dir(name); set[name] {
 				return true
 			}
