@@ -32,6 +32,29 @@ func TestWriteKeepsConventions(t *testing.T) {
 	}
 }
 
+// In an encoding such as Windows-1251 or GBK, most comments read the same.
+func TestWriteGivesNoLineAnothersBytes(t *testing.T) {
+	const old = "// \xe0\na()\n// \xe1\xe2\nb()\n\n// \xe3\nc()\n"
+	tools := workspace(t, nil)
+	for _, c := range []struct{ content, want string }{
+		{"// ?\na()\n\n// ?\nb()\n\n// ?\nc()\n", "// \xe0\na()\n\n// \xe1\xe2\nb()\n\n// \xe3\nc()\n"},
+		{"c()\n// ?\nx()\n// ?\n// ?\nc()", "c()\n// \xe0\nx()\n// \xe1\xe2\n// \xe3\nc()"},
+		{"c()\na()\n", "c()\na()\n"},
+		{"// ?\nb()\n\n// ?\nc()\n", old},
+		{"// ?\na()\n// ?\nb()\n\n// ?\n// ?\nc()\n", old},
+		{"// ?\nb()\n// ?\na()\n\n// ?\nc()\n", old},
+		{"// ?\n// ?\na()\n// ?\nc()\n", old},
+	} {
+		put(t, tree{"f": old})
+		_, err := tools.Write(t.Context(), WriteArgs{Path: "f", Content: strings.ReplaceAll(c.content, "?", replacement)})
+		if wantFile(t, "f", c.want); c.want == old {
+			wantError(t, err, "cannot be told apart")
+		} else {
+			check(t, err)
+		}
+	}
+}
+
 func TestWriteLimits(t *testing.T) {
 	tools := workspace(t, nil)
 	big := strings.Repeat("a", MaxFileBytes+1)

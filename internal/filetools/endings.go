@@ -72,8 +72,9 @@ func conform(text, old string, fallback ending) (string, error) {
 // restoreLines gives each line of text that reads the same as a line of old
 // that line's bytes and ending. Among equal lines it takes the next one after
 // the line restored last, which keeps repeated lines in step without the
-// quadratic cost of a diff. A new line ends like the one whose place it takes,
-// or else with usual. old is not empty.
+// quadratic cost of a diff. That is a guess, so it decides only an ending: look-alikes
+// go by their count. A new line ends like the one whose place it takes, or else
+// with usual. old is not empty.
 func restoreLines(text, old string, usual ending) (string, error) {
 	if strings.Count(old, "\n") > maxRestoredLines {
 		return "", fmt.Errorf("it has mixed line endings or bytes that are not UTF-8, which cannot be kept over more than %d lines at once; change smaller parts with edit", maxRestoredLines)
@@ -85,6 +86,10 @@ func restoreLines(text, old string, usual ending) (string, error) {
 		key := visible(body)
 		places[key] = append(places[key], i)
 	}
+	alike := findLookAlikes(lines, places)
+	if err := alike.checkOrder(text, places); err != nil {
+		return "", err
+	}
 
 	var out strings.Builder
 	out.Grow(len(text))
@@ -93,9 +98,13 @@ func restoreLines(text, old string, usual ending) (string, error) {
 		body, given := cutEnding(line)
 		_, kept := cutEnding(lines[min(next, len(lines)-1)])
 		if equal := places[body]; len(equal) > 0 {
-			i, _ := slices.BinarySearch(equal, next)
-			next = equal[min(i, len(equal)-1)] + 1
-			body, kept = cutEnding(lines[next-1])
+			at, isAlike := alike.take(body)
+			if !isAlike {
+				i, _ := slices.BinarySearch(equal, next)
+				at = equal[min(i, len(equal)-1)]
+			}
+			body, kept = cutEnding(lines[at])
+			next = at + 1
 		}
 		// One U+FFFD can stand for a run of any length.
 		if err := checkSize(out.Len() + len(body)); err != nil {
