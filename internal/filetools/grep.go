@@ -140,6 +140,7 @@ const (
 	foundMatch findingKind = iota
 	foundSecret
 	foundNUL // after the start of a file, whose rest was not searched
+	foundUTF16
 	foundUnreadable
 	foundIgnored
 )
@@ -149,7 +150,7 @@ type grepReport struct {
 	found    listing
 	separate bool // groups of rows have a divider between them
 
-	secrets, cut skipped
+	secrets, cut, utf16 skipped
 }
 
 // skipped counts files, and names the first of them.
@@ -179,6 +180,8 @@ func (r *grepReport) take(f finding) bool {
 		r.secrets.add(f.text)
 	case foundNUL:
 		r.cut.add(f.text)
+	case foundUTF16:
+		r.utf16.add(f.text)
 	case foundUnreadable:
 		r.found.unreadable++
 	case foundIgnored:
@@ -194,6 +197,9 @@ func (r *grepReport) result() GrepResult {
 	}
 	if r.cut.count > 0 {
 		result.warn("Files that were searched only in part, because of a NUL byte: %s. Use grep -a in bash for all of one.", r.cut)
+	}
+	if r.utf16.count > 0 {
+		result.warn("UTF-16 files that were not searched: %s. Pipe one through iconv in bash.", r.utf16)
 	}
 	return result
 }

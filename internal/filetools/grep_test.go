@@ -75,6 +75,19 @@ func TestGrepSaysWhereANULEndedIt(t *testing.T) {
 	}
 }
 
+func TestGrepNamesUTF16Files(t *testing.T) {
+	tools := workspace(t, tree{
+		"big": "\xfe\xff\x00h\x00i", "little": "\xff\xfeh\x00i\x00", "no-nul": "\xff\xfe\x2d\x4e", "program": "\x00hi", "text": "hi\n",
+	})
+	r, err := tools.Grep(t.Context(), GrepArgs{Pattern: "hi"})
+	check(t, err)
+	equal(t, r.Matches, "text:1:hi\n")
+	equal(t, r.Unreadable, 0)
+	wantWarning(t, r.Warnings, "UTF-16 files that were not searched: 3 (big, little, no-nul)")
+	_, err = tools.Grep(t.Context(), GrepArgs{Pattern: "hi", Path: "little"})
+	wantError(t, err, "iconv")
+}
+
 func TestGrepCutsAHugeMatchBetweenRows(t *testing.T) {
 	wide := strings.Repeat(strings.Repeat("x", maxRowText)+"\n", maxContextLines)
 	r, err := workspace(t, tree{"f": wide + "hit\n" + wide}).Grep(t.Context(), GrepArgs{Pattern: "hit", Context: maxContextLines})

@@ -159,6 +159,8 @@ func (t *treeSearch) run(s *searcher, b *batch) {
 		err := t.searchEntry(s, next, record)
 		if wall, refused := errors.AsType[refusal](err); refused && wall.Refused() == secretRule {
 			record(secretFinding(next.dir, next.name))
+		} else if errors.Is(err, errUTF16) {
+			record(finding{kind: foundUTF16, text: listed(join(next.dir.shown, next.name))})
 		} else if err != nil && !errors.Is(err, errBinary) {
 			record(finding{kind: foundUnreadable})
 		}

@@ -32,6 +32,9 @@ type scanner struct {
 func (s *scanner) scan() error {
 	at := line{number: 1}
 	data, atEnd := s.chunks.window(0, chunkBytes)
+	if isUTF16(asString(data)) {
+		return errUTF16
+	}
 	at.start = int64(markLength(asString(data)))
 	data = data[at.start:]
 	for ; ; data, atEnd = s.chunks.window(at.start, chunkBytes) {

@@ -15,11 +15,13 @@ const (
 	sniffBytes = 4096
 )
 
+var errUTF16 = errors.New("it is UTF-16 text; convert it with iconv in bash")
+
 // checkText refuses content that starts like a binary or UTF-16 file.
 func checkText(content string) error {
 	switch {
 	case isUTF16(content):
-		return errors.New("it is UTF-16 text; convert it with iconv in bash")
+		return errUTF16
 	case strings.IndexByte(content[:min(len(content), sniffBytes)], 0) >= 0:
 		return errors.New("it is a binary file; inspect it in bash with file, strings or od")
 	}
