@@ -105,6 +105,17 @@ func TestEdit(t *testing.T) {
 	}
 }
 
+func TestEditRefusesOccurrencesThatOverlap(t *testing.T) {
+	const content = "x\r\n0\r\n0\r\n0\r\n"
+	tools := workspace(t, tree{"f": content})
+	_, err := tools.Edit(t.Context(), EditArgs{FilePath: "f", OldString: "0\n0", NewString: "0\n1"})
+	wantError(t, err, "overlap")
+	wantFile(t, "f", content)
+	_, err = tools.Edit(t.Context(), EditArgs{FilePath: "f", OldString: "0\n0\n0\n", NewString: "0\n0\n1\n"})
+	check(t, err)
+	wantFile(t, "f", "x\r\n0\r\n0\r\n1\r\n")
+}
+
 func TestEditAgreesWithPlainReplacement(t *testing.T) {
 	tools := workspace(t, nil)
 	fold := strings.NewReplacer("\r\n", "\n").Replace

@@ -79,6 +79,8 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 			return fmt.Errorf("old_string was not found. %s", nearMiss(ctx, withEnding(content, lf), before, after))
 		case found.count > 1 && !args.ReplaceAll:
 			return ambiguity(found)
+		case !args.ReplaceAll && found.overlapsFirst():
+			return fmt.Errorf("old_string occurs at line %d in places that overlap; add surrounding text to make it unique", lineAt(found.folded, found.first))
 		}
 		pieces, err := substitute(ctx, found, args.NewString)
 		if err != nil {

@@ -48,6 +48,11 @@ func (o *occurrences) next(from int) int {
 	return -1
 }
 
+// overlapsFirst reports whether an occurrence, which is not counted, starts inside the first.
+func (o *occurrences) overlapsFirst() bool {
+	return strings.Contains(o.folded[o.first+1:min(len(o.folded), o.first+2*len(o.sought)-1)], o.sought)
+}
+
 // all yields each range of content in order. A range never splits a CRLF.
 func (o *occurrences) all(yield func(from, to int) bool) {
 	// raw in content and pos in folded are the same place.
