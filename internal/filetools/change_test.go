@@ -55,6 +55,22 @@ func TestWriteGivesNoLineAnothersBytes(t *testing.T) {
 	}
 }
 
+func TestMixingEncodingsIsSaid(t *testing.T) {
+	tools := workspace(t, nil)
+	for _, c := range []struct {
+		first, added string
+		mixes        bool
+	}{{"caf\xe9", "thé", true}, {"caf\xe9", "tea", false}, {"café", "thé", false}} {
+		put(t, tree{"edited": c.first + "\nx\n", "written": c.first + "\nx\n"})
+		edited, err := tools.Edit(t.Context(), EditArgs{FilePath: "edited", OldString: "x", NewString: c.added})
+		check(t, err)
+		written, err := tools.Write(t.Context(), WriteArgs{Path: "written", Content: visible(c.first) + "\n" + c.added + "\n"})
+		check(t, err)
+		equal(t, slices.Contains(edited.Warnings, mixedEncodings), c.mixes)
+		equal(t, slices.Contains(written.Warnings, mixedEncodings), c.mixes)
+	}
+}
+
 func TestWriteLimits(t *testing.T) {
 	tools := workspace(t, nil)
 	big := strings.Repeat("a", MaxFileBytes+1)

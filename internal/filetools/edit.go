@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -85,6 +86,9 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 		pieces, err := substitute(ctx, found, args.NewString)
 		if err != nil {
 			return err
+		}
+		if countNonASCII(after) > countNonASCII(before) && !utf8.ValidString(content) {
+			result.Warnings = append(result.Warnings, mixedEncodings)
 		}
 		result.Replacements, result.LinesChanged = found.count, found.count*linesChanged(before, after)
 		return replace(ctx, store, pieces...)

@@ -46,6 +46,19 @@ func visible(text string) string {
 	return strings.ToValidUTF8(text, replacement)
 }
 
+const mixedEncodings = "The file has bytes that are not UTF-8, and the new text was written as UTF-8. " +
+	"If the file is in another encoding, convert that text with iconv in bash."
+
+// countNonASCII counts the characters that other encodings spell differently, U+FFFD aside.
+func countNonASCII(text string) (count int) {
+	for _, r := range text {
+		if r >= utf8.RuneSelf && r != utf8.RuneError {
+			count++
+		}
+	}
+	return count
+}
+
 // fit returns the size of the longest prefix of text, in whole characters,
 // that takes at most budget bytes in a JSON string, and how many it takes.
 func fit(text string, budget int) (size, cost int) {

@@ -104,12 +104,17 @@ func restyle(content, old string) (mark, body string, err error) {
 	return mark, body, err
 }
 
-func encodingWarnings(written, old string) []string {
+func encodingWarnings(written, old string) (warnings []string) {
 	switch {
 	case isUTF16(old):
 		return []string{"The file was UTF-16 and is now UTF-8. Convert it back with iconv if that matters."}
-	case strings.Contains(written, replacement) && !utf8.ValidString(old):
-		return []string{"The file had bytes that are not UTF-8. On changed lines, the U+FFFD that stood for them was written as it is."}
+	case utf8.ValidString(old):
+		return nil
+	case strings.Contains(written, replacement):
+		warnings = append(warnings, "The file had bytes that are not UTF-8. On changed lines, the U+FFFD that stood for them was written as it is.")
 	}
-	return nil
+	if !utf8.ValidString(written) && countNonASCII(written) > countNonASCII(old) {
+		warnings = append(warnings, mixedEncodings)
+	}
+	return warnings
 }
