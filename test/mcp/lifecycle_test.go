@@ -81,6 +81,7 @@ func TestDeadJailIsReplaced(t *testing.T) {
 		}
 		o := s.bash("cat " + h.temp("old") + " .env started")
 		h.want(o.text, "this is a new one", h.temp("old")+": No such file", "rule secret-file")
+		h.want(s.ok("process_output", args{"process_id": "p1", "wait_seconds": 100}).text, "p1 lost")
 		h.want(s.ok("process_list", nil).text, "p1 lost")
 		h.want(s.ok("process_stop", args{"process_id": "p1"}).text, "p1 lost")
 	})
