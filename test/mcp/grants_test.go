@@ -334,12 +334,12 @@ func TestAFileToolCannotPlantSettingsInATrustedFolder(t *testing.T) {
 func TestOnceEndsWithItsCommand(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		s := h.serve()
-		late := "cat .env; (until test -e " + h.temp("go") + "; do sleep 0.01; done; cat .env > late; echo done >> late) >/dev/null 2>&1 &"
+		late := "cat .env; (until test -e " + h.temp("go") + "; do sleep 0.01; done; cat .env >> late; echo done >> late) >/dev/null 2>&1 &"
 		s.refused(late)
 		h.answer("once", "read /work/.env")
 		h.want(s.bash(late).text, h.Secret)
-		s.bash("rm -f late; touch " + h.temp("go"))
-		h.eventually("the job has ended", func() bool { return strings.Contains(h.read("late"), "done") })
+		s.bash("touch " + h.temp("go"))
+		h.eventually("the jobs of both calls have ended", func() bool { return strings.Count(h.read("late"), "done") == 2 })
 		h.wantNo(h.read("late"), h.Secret)
 
 		// A second name would keep the file open to the jail.
