@@ -32,6 +32,45 @@ func TestWriteKeepsConventions(t *testing.T) {
 	}
 }
 
+// In an encoding such as Windows-1251 or GBK, most comments read the same.
+func TestWriteGivesNoLineAnothersBytes(t *testing.T) {
+	const old = "// \xe0\na()\n// \xe1\xe2\nb()\n\n// \xe3\nc()\n"
+	tools := workspace(t, nil)
+	for _, c := range []struct{ content, want string }{
+		{"// ?\na()\n\n// ?\nb()\n\n// ?\nc()\n", "// \xe0\na()\n\n// \xe1\xe2\nb()\n\n// \xe3\nc()\n"},
+		{"c()\n// ?\nx()\n// ?\n// ?\nc()", "c()\n// \xe0\nx()\n// \xe1\xe2\n// \xe3\nc()"},
+		{"c()\na()\n", "c()\na()\n"},
+		{"// ?\nb()\n\n// ?\nc()\n", old},
+		{"// ?\na()\n// ?\nb()\n\n// ?\n// ?\nc()\n", old},
+		{"// ?\nb()\n// ?\na()\n\n// ?\nc()\n", old},
+		{"// ?\n// ?\na()\n// ?\nc()\n", old},
+	} {
+		put(t, tree{"f": old})
+		_, err := tools.Write(t.Context(), WriteArgs{Path: "f", Content: strings.ReplaceAll(c.content, "?", replacement)})
+		if wantFile(t, "f", c.want); c.want == old {
+			wantError(t, err, "cannot be told apart")
+		} else {
+			check(t, err)
+		}
+	}
+}
+
+func TestMixingEncodingsIsSaid(t *testing.T) {
+	tools := workspace(t, nil)
+	for _, c := range []struct {
+		first, added string
+		mixes        bool
+	}{{"caf\xe9", "thé", true}, {"caf\xe9", "tea", false}, {"café", "thé", false}} {
+		put(t, tree{"edited": c.first + "\nx\n", "written": c.first + "\nx\n"})
+		edited, err := tools.Edit(t.Context(), EditArgs{FilePath: "edited", OldString: "x", NewString: c.added})
+		check(t, err)
+		written, err := tools.Write(t.Context(), WriteArgs{Path: "written", Content: visible(c.first) + "\n" + c.added + "\n"})
+		check(t, err)
+		equal(t, slices.Contains(edited.Warnings, mixedEncodings), c.mixes)
+		equal(t, slices.Contains(written.Warnings, mixedEncodings), c.mixes)
+	}
+}
+
 func TestWriteLimits(t *testing.T) {
 	tools := workspace(t, nil)
 	big := strings.Repeat("a", MaxFileBytes+1)
@@ -80,6 +119,17 @@ func TestEdit(t *testing.T) {
 		wantFile(t, "f", c.want)
 		equal(t, r.LinesChanged, c.lines)
 	}
+}
+
+func TestEditRefusesOccurrencesThatOverlap(t *testing.T) {
+	const content = "x\r\n0\r\n0\r\n0\r\n"
+	tools := workspace(t, tree{"f": content})
+	_, err := tools.Edit(t.Context(), EditArgs{FilePath: "f", OldString: "0\n0", NewString: "0\n1"})
+	wantError(t, err, "overlap")
+	wantFile(t, "f", content)
+	_, err = tools.Edit(t.Context(), EditArgs{FilePath: "f", OldString: "0\n0\n0\n", NewString: "0\n0\n1\n"})
+	check(t, err)
+	wantFile(t, "f", "x\r\n0\r\n0\r\n1\r\n")
 }
 
 func TestEditAgreesWithPlainReplacement(t *testing.T) {

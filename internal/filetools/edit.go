@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -79,10 +80,15 @@ func (t *Tools) edit(ctx context.Context, args EditArgs) (EditResult, error) {
 			return fmt.Errorf("old_string was not found. %s", nearMiss(ctx, withEnding(content, lf), before, after))
 		case found.count > 1 && !args.ReplaceAll:
 			return ambiguity(found)
+		case !args.ReplaceAll && found.overlapsFirst():
+			return fmt.Errorf("old_string occurs at line %d in places that overlap; add surrounding text to make it unique", lineAt(found.folded, found.first))
 		}
 		pieces, err := substitute(ctx, found, args.NewString)
 		if err != nil {
 			return err
+		}
+		if countNonASCII(after) > countNonASCII(before) && !utf8.ValidString(content) {
+			result.Warnings = append(result.Warnings, mixedEncodings)
 		}
 		result.Replacements, result.LinesChanged = found.count, found.count*linesChanged(before, after)
 		return replace(ctx, store, pieces...)

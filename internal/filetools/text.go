@@ -15,11 +15,13 @@ const (
 	sniffBytes = 4096
 )
 
+var errUTF16 = errors.New("it is UTF-16 text; convert it with iconv in bash")
+
 // checkText refuses content that starts like a binary or UTF-16 file.
 func checkText(content string) error {
 	switch {
 	case isUTF16(content):
-		return errors.New("it is UTF-16 text; convert it with iconv in bash")
+		return errUTF16
 	case strings.IndexByte(content[:min(len(content), sniffBytes)], 0) >= 0:
 		return errors.New("it is a binary file; inspect it in bash with file, strings or od")
 	}
@@ -42,6 +44,19 @@ func visible(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text, replacement)
+}
+
+const mixedEncodings = "The file has bytes that are not UTF-8, and the new text was written as UTF-8. " +
+	"If the file is in another encoding, convert that text with iconv in bash."
+
+// countNonASCII counts the characters that other encodings spell differently, U+FFFD aside.
+func countNonASCII(text string) (count int) {
+	for _, r := range text {
+		if r >= utf8.RuneSelf && r != utf8.RuneError {
+			count++
+		}
+	}
+	return count
 }
 
 // fit returns the size of the longest prefix of text, in whole characters,
