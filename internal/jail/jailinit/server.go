@@ -106,7 +106,6 @@ func (s *server) receive() {
 		}
 		if request.Tool == nil {
 			s.handle(request, descriptors)
-			sys.CloseAll(descriptors)
 			continue
 		}
 		ctx := s.beginTool(request.Call)
@@ -126,9 +125,12 @@ func (s *server) receiveInTurn() {
 	}
 }
 
+// handle closes the descriptors before the reaper can report a command's exit. Init's copy
+// of its output would otherwise pass for that of a job that it left running.
 func (s *server) handle(request *wire.Request, descriptors []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer sys.CloseAll(descriptors)
 	switch c, cancel := s.calls[request.Call], s.cancels[request.Call]; {
 	case request.Spawn != nil:
 		s.spawn(request.Call, request.Spawn, descriptors)
