@@ -3,6 +3,7 @@ package limits
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -59,7 +60,11 @@ func lastThread(pid int) (thread int) {
 // OwnedMemory is slower than Measure, and exact: it divides a shared page among those that
 // map it, and leaves out the pages of files, which the kernel can drop.
 func OwnedMemory(pids []int) (total int64) {
+	listed := slices.Sorted(slices.Values(pids))
 	for _, pid := range pids {
+		if borrowsMemory(pid, listed) {
+			continue
+		}
 		rollup := readProcess(pid, "smaps_rollup")
 		if len(rollup) == 0 {
 			total += Measure([]int{pid}).Memory
@@ -72,6 +77,19 @@ func OwnedMemory(pids []int) (total int64) {
 		}
 	}
 	return total
+}
+
+// borrowsMemory reports whether a process runs in the address space of its parent, which is among the sorted pids.
+// A child of vfork or posix_spawn does until its exec, and shows all of that memory as its own.
+// Two processes whose first threads have exited also compare equal, but they show no pages.
+func borrowsMemory(pid int, sorted []int) bool {
+	const compareAddressSpaces = 1 // KCMP_VM
+	stat, _ := sys.StatOf(pid)     // one that is gone has no parent
+	if _, isListed := slices.BinarySearch(sorted, stat.Parent); !isListed || stat.ResidentPages == 0 {
+		return false
+	}
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(pid), uintptr(stat.Parent), compareAddressSpaces, 0, 0, 0)
+	return errno == 0 && order == 0
 }
 
 func number(digits []byte) int64 {

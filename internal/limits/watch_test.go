@@ -1,10 +1,16 @@
 package limits
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
+
+	"supervisor/test/harness"
 )
 
 func TestJudge(t *testing.T) {
@@ -69,5 +75,45 @@ func TestMechanism(t *testing.T) {
 		if got := c.host.Mechanism(c.limit); got != c.want || (c.host.Check(Limits{c.limit}) != nil) != (got == ByNothing) {
 			t.Errorf("%s on %+v: got %s, want %s", c.limit.Key(), c.host, got, c.want)
 		}
+	}
+}
+
+// sharing starts a child in its own address space, as vfork and posix_spawn do, and then one with a copy.
+const sharing = `
+import ctypes, os, sys
+libc, stack, kept = ctypes.CDLL(None), ctypes.create_string_buffer(1 << 16), b"x" * (64 << 20)
+top, clone_vm, sigchld = ctypes.c_void_p((ctypes.addressof(stack) + len(stack)) & ~15), 0x100, 17
+print(libc.clone(libc.pause, top, clone_vm | sigchld, None), flush=True)
+sys.stdin.readline()
+if os.fork() == 0:
+    own = b"y" * (64 << 20)
+    print(os.getpid(), flush=True)
+sys.stdin.read()
+`
+
+func TestAnAddressSpaceCountsOnce(t *testing.T) {
+	harness.Need(t, "python3")
+	cmd := exec.Command("python3", "-c", sharing)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL), cmd.Wait() }()
+	pids := []int{cmd.Process.Pid}
+	for _, blocks := range []int64{1, 2} {
+		var child int
+		if _, err := fmt.Fscanln(output, &child); err != nil {
+			t.Fatal(err)
+		}
+		pids = append(pids, child)
+		if got := OwnedMemory(pids); got>>26 != blocks {
+			t.Errorf("%d processes own %d MiB, and hold %d blocks of 64", len(pids), got>>20, blocks)
+		}
+		if got := OwnedMemory([]int{child}); got>>26 != 1 {
+			t.Errorf("without its parent, a child owns %d MiB", got>>20)
+		}
+		fmt.Fprintln(input)
 	}
 }
