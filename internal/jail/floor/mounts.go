@@ -27,6 +27,7 @@ type builder struct {
 	root   int
 	asRoot bool
 	open   []string // the folders that commands may write in, so far
+	tops   []string // of the roots and their repositories, which the jail cannot do without
 
 	// Mounts come in the order of their paths, so the folders above the latest are kept.
 	chain []pinnedFolder
@@ -48,6 +49,7 @@ func EnterFileSystem(jail *plan.Jail) error {
 	defer unix.Close(b.root)
 	defer b.leave("/")
 	defer unix.Umask(unix.Umask(0))
+	b.tops = jail.Rules.Tops
 	overlays := startOverlays(jail.Mounts)
 	var late []plan.Mount
 	for _, m := range jail.Mounts {
@@ -119,7 +121,11 @@ func (b *builder) enter(workdir string) error {
 func (b *builder) mount(m plan.Mount, overlays <-chan int) error {
 	switch m.Kind {
 	case plan.ReadOnly:
-		return b.bind(m.Source, m.Path, readOnly)
+		// Root's survey sees into other users' folders, and init does not. A toolchain there must not stop the start.
+		if err := b.bind(m.Source, m.Path, readOnly); !errors.Is(err, errOutOfReach) || slices.Contains(b.tops, m.Path) {
+			return err
+		}
+		return nil
 	case plan.Writable:
 		return b.bind(m.Source, m.Path, harmless)
 	case plan.Folder:
@@ -173,10 +179,14 @@ func (b *builder) mountNew(target, kind string, attributes int, options ...strin
 	return b.attach(mount, target, true)
 }
 
+var errOutOfReach = errors.New("the jail's user cannot reach it, and has no rights over others' files; open the folders above it to that user")
+
 // bind refuses a link on the way to source: another jail could have put one there since the survey.
 func (b *builder) bind(source, target string, attributes uint64) error {
 	pinned, err := sys.Pin(unix.AT_FDCWD, source)
-	if err != nil {
+	if errors.Is(err, unix.EACCES) {
+		return errOutOfReach
+	} else if err != nil {
 		return err
 	}
 	defer unix.Close(pinned)
