@@ -180,6 +180,22 @@ func TestPrivateFoldersAreFreshAndCachesLast(t *testing.T) {
 	})
 }
 
+func TestAModuleCacheThatTheHostHasNotFilledLasts(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+		m.Must(prelude + `mkdir ../empty ~/empty
+			for folder in $TOP/{absent,empty} ~/{absent,empty}; do
+				GOMODCACHE=$folder supervisor run -- sh -ec 'mkdir -p $GOMODCACHE/cache; echo kept > $GOMODCACHE/cache/f'
+				is "$(GOMODCACHE=$folder supervisor run -- sh -c 'cat $GOMODCACHE/cache/f')" kept
+				gone $folder/cache
+			done
+			for folder in $TOP/elsewhere /run/supervisor; do
+				GOMODCACHE=$folder supervisor run -- sh -ec 'cat notes.txt; ! cat $GOMODCACHE/private.txt'
+			done
+			is "$(find ~/.cache/supervisor -name '*run+-supervisor' -o -name '*elsewhere*' 2> /dev/null)" ""`)
+	})
+}
+
 func TestAUserWithoutAHome(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -80,10 +82,15 @@ func (s *survey) addCaches(list policy.List, overHost bool) {
 	for _, entry := range list {
 		at, ok := s.expand(entry.Value)
 		route, err := s.host.follow(at.onHost)
+		// A detour proves what a folder is, before the jail sees its files. One without files needs no proof.
+		hasNoProof := err != nil && strings.Contains(entry.Value, "..")
+		if hasNoProof {
+			route, err = s.host.follow(path.Clean(at.onHost))
+		}
 		_, linked := s.workspace.linkInside(route)
 		_, hidden := s.hiddenBy(route.Real)
 		_, holdsHome := s.homeIn(route.Real)
-		if !ok || linked || hidden || holdsHome || isKernelPath(route.Real) || (err != nil && strings.Contains(entry.Value, "..")) {
+		if !ok || linked || hidden || holdsHome || isKernelPath(route.Real) || (hasNoProof && !isUnused(route.Real)) {
 			continue
 		}
 		cache := grant{Area: pathguard.Area{Path: path.Clean(at.inJail), Zone: pathguard.Cache, Origin: entry.Origin}, absent: err != nil}
@@ -91,9 +98,20 @@ func (s *survey) addCaches(list policy.List, overHost bool) {
 			cache.Path = route.Real
 			s.addAliases(route)
 		}
-		if overHost && err == nil && route.IsDir {
+		if overHost && err == nil && route.IsDir && !hasNoProof {
 			cache.source = route.Real
 		}
 		s.grants = append(s.grants, cache)
 	}
+}
+
+// isUnused reports whether a cache at a real path would cover nothing, of the host's or of the supervisor's.
+func isUnused(resolved string) bool {
+	isEmpty := true
+	err := sys.EachEntry(unix.AT_FDCWD, resolved, func(string, uint8) bool {
+		isEmpty = false
+		return false
+	})
+	return isEmpty && (err == nil || errors.Is(err, unix.ENOENT)) &&
+		!slices.ContainsFunc(reserved[:], func(own string) bool { return sys.Within(resolved, own) || sys.Within(own, resolved) })
 }
