@@ -196,6 +196,15 @@ func TestAModuleCacheThatTheHostHasNotFilledLasts(t *testing.T) {
 	})
 }
 
+func TestCachesLastInAHomeWithALongPath(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+		m.Must(prelude + `name=$(printf %0130d 0); HOME=$TOP/$name/$name; mkdir -p ~/.npm/_cacache
+			supervisor run -- sh -ec 'echo a > ~/.cache/go-build/f; echo b > ~/.npm/_cacache/f'
+			is "$(supervisor run -- sh -c 'cat ~/.cache/go-build/f ~/.npm/_cacache/f' | xargs)" "a b"`)
+	})
+}
+
 func TestAUserWithoutAHome(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})

@@ -21,9 +21,16 @@ const (
 	WorkName  = "work"
 )
 
+// overSuffix ends the name of a package cache's store in a jail that shares the host.
+const overSuffix = "+over"
+
 // cacheName turns the path of a cache into one name.
 func cacheName(absolute string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(absolute[1:], "+", "++"), "/", "+-")
+	name := strings.ReplaceAll(strings.ReplaceAll(absolute[1:], "+", "++"), "/", "+-")
+	if len(name+overSuffix) > unix.NAME_MAX {
+		return keyOf(absolute)
+	}
+	return name
 }
 
 // ClaimCaches records the jail for later ones, gives each cache mount a lasting store, and returns the release of

@@ -180,7 +180,7 @@ func (m *move) moveMounts() {
 		}
 		store := m.to.CacheStore + "/" + cacheName(mount.Path)
 		if mount.Kind == Cache && mount.Source != "" {
-			store += "+over"
+			store += overSuffix
 			m.to.Rules.Areas = append(m.to.Rules.Areas, pathguard.Area{Path: mount.Source, Zone: pathguard.Cache, Upper: store})
 		} else {
 			m.to.Mounts = append(m.to.Mounts, Mount{Kind: CacheLink, Path: m.folder + mount.Path, Source: path.Base(store)})
