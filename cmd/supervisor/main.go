@@ -99,6 +99,9 @@ func printHelp(args []string) int {
 	case asManual:
 		_, err = fmt.Print(helptext.Manual(cli.Version(version), askForHelp))
 	case len(words) > 0:
+		if strings.TrimPrefix(words[0], "--") == "run" {
+			words = words[:1] // it would start the rest as a command
+		}
 		return dispatch(append(words, "--help"))
 	default:
 		fmt.Print(help())

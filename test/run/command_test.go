@@ -205,6 +205,14 @@ func TestCachesLastInAHomeWithALongPath(t *testing.T) {
 	})
 }
 
+func TestHelpRunsNothing(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{}).Must(prelude + `echo 'touch ran' > script
+		for words in "run sh script" "-- --run sh script" "run -- -- sh script"; do supervisor help $words > out; grep -q '^Usage: supervisor run' out; done
+		gone ran; supervisor help trust add > out; grep -q -e --approve-widenings out
+		supervisor run sh script --help; [ -e ran ]`)
+}
+
 func TestAUserWithoutAHome(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
