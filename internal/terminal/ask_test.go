@@ -269,3 +269,21 @@ func FuzzScreen(f *testing.F) {
 		}
 	})
 }
+
+func TestACtrlDThatComesWhileTheKeyboardIsTakenIsKept(t *testing.T) {
+	r := newRig(t)
+	r.user.send("a\x04b")
+	r.user.await(t, "b")
+	if ahead := r.typedAhead(&r.shell); string(ahead) != "a\x04" {
+		t.Errorf("%q was typed ahead", ahead)
+	}
+	r.user.send("\x04c")
+	r.user.await(t, "c")
+	raw := r.shell
+	raw.Lflag &^= unix.ICANON
+	_ = unix.IoctlSetTermios(r.input, unix.TCSETS, &raw)
+	buf := make([]byte, 8)
+	if n, err := unix.Read(r.input, buf); err != nil || string(buf[:n]) != "b\x04c" {
+		t.Errorf("then came %q (%v)", buf, err)
+	}
+}

@@ -179,7 +179,11 @@ func (t *Terminal) take() error {
 }
 
 // typedAhead reads the lines that wait. A change of mode would turn a Ctrl-D among them into a NUL.
+// From here on Ctrl-D is an ordinary character, so that one which comes before that change is kept too.
 func (t *Terminal) typedAhead(modes *unix.Termios) (ahead []byte) {
+	literal := *modes
+	literal.Cc[unix.VEOF] = 0
+	_ = unix.IoctlSetTermios(t.input, unix.TCSETS, &literal) // the change of mode reports a fault
 	buf := make([]byte, 4096)
 	for modes.Lflag&unix.ICANON != 0 && len(ahead) < len(buf) {
 		waiting := []unix.PollFd{{Fd: int32(t.input), Events: unix.POLLIN}}
