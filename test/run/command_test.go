@@ -180,6 +180,39 @@ func TestPrivateFoldersAreFreshAndCachesLast(t *testing.T) {
 	})
 }
 
+func TestAModuleCacheThatTheHostHasNotFilledLasts(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+		m.Must(prelude + `mkdir ../empty ~/empty
+			for folder in $TOP/{absent,empty} ~/{absent,empty}; do
+				GOMODCACHE=$folder supervisor run -- sh -ec 'mkdir -p $GOMODCACHE/cache; echo kept > $GOMODCACHE/cache/f'
+				is "$(GOMODCACHE=$folder supervisor run -- sh -c 'cat $GOMODCACHE/cache/f')" kept
+				gone $folder/cache
+			done
+			for folder in $TOP/elsewhere /run/supervisor; do
+				GOMODCACHE=$folder supervisor run -- sh -ec 'cat notes.txt; ! cat $GOMODCACHE/private.txt'
+			done
+			is "$(find ~/.cache/supervisor -name '*run+-supervisor' -o -name '*elsewhere*' 2> /dev/null)" ""`)
+	})
+}
+
+func TestCachesLastInAHomeWithALongPath(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(_ *testing.T, m *harness.Machine) {
+		m.Must(prelude + `name=$(printf %0130d 0); HOME=$TOP/$name/$name; mkdir -p ~/.npm/_cacache
+			supervisor run -- sh -ec 'echo a > ~/.cache/go-build/f; echo b > ~/.npm/_cacache/f'
+			is "$(supervisor run -- sh -c 'cat ~/.cache/go-build/f ~/.npm/_cacache/f' | xargs)" "a b"`)
+	})
+}
+
+func TestHelpRunsNothing(t *testing.T) {
+	t.Parallel()
+	harness.New(t, harness.Setup{}).Must(prelude + `echo 'touch ran' > script
+		for words in "run sh script" "-- --run sh script" "run -- -- sh script"; do supervisor help $words > out; grep -q '^Usage: supervisor run' out; done
+		gone ran; supervisor help trust add > out; grep -q -e --approve-widenings out
+		supervisor run sh script --help; [ -e ran ]`)
+}
+
 func TestAUserWithoutAHome(t *testing.T) {
 	t.Parallel()
 	m := harness.New(t, harness.Setup{})
