@@ -105,7 +105,7 @@ func (f gitFolder) leadsToRepository(target string) bool {
 }
 
 func isPointable(g gitPlace) bool {
-	return g.isRepository() && g.part != gitHooks && g.part != gitHook
+	return g.isRepository() && !g.inRefs && g.part != gitHooks && g.part != gitHook
 }
 
 // maxWorkTrees bounds the anchors that a jail can add through configs.

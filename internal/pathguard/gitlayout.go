@@ -20,6 +20,7 @@ const (
 	gitObjects             // REPO/objects
 	gitObjectsInfo         // REPO/objects/info
 	gitAlternates          // REPO/objects/info/alternates
+	gitRemotes             // REPO/remotes and REPO/branches
 )
 
 // gitPlace is where a path stands in that layout. It depends on names only, so
@@ -29,6 +30,12 @@ type gitPlace struct {
 	// inModules is set beneath REPO/modules. A submodule's name may hold slashes,
 	// so any folder there can be a repository.
 	inModules bool
+	// inRefs is set at and beneath a folder "refs" there. Refs have names such as remotes/NAME,
+	// so those are ordinary there, and no pointer may lead there.
+	inRefs bool
+	// isRemote is set at an entry of gitRemotes. Git takes a file there for the URL of
+	// a remote that no config defines, and a push runs the hooks of what it names.
+	isRemote bool
 }
 
 func (g gitPlace) isRepository() bool {
@@ -37,14 +44,14 @@ func (g gitPlace) isRepository() bool {
 
 // step gives the place of the entry with this folded name.
 func (g gitPlace) step(name string) gitPlace {
-	next := gitPlace{inModules: g.inModules}
+	next := gitPlace{inModules: g.inModules, inRefs: g.inRefs, isRemote: g.part == gitRemotes}
 	switch {
 	case g.part == gitHooks || g.part == gitHook:
 		next.part = gitHook
 	case name == ".git":
-		next.part = gitDot
+		next.part, next.inRefs = gitDot, false
 	case strings.HasSuffix(name, ".git"):
-		next.part = gitRepo
+		next.part, next.inRefs = gitRepo, false
 	case g.isRepository() && name == "modules":
 		next.inModules = true
 	case g.isRepository() && repositoryPart(name) != notGit && (g.inModules || g.part != gitWorktrees):
@@ -55,6 +62,10 @@ func (g gitPlace) step(name string) gitPlace {
 		next.part = gitObjectsInfo
 	case g.part == gitObjectsInfo && name == "alternates":
 		next.part = gitAlternates
+	case g.isRepository() && !g.inRefs && (name == "remotes" || name == "branches"):
+		next.part = gitRemotes
+	case g.inModules && name == "refs":
+		next.inRefs = true
 	}
 	return next
 }

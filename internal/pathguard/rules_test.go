@@ -73,6 +73,17 @@ func TestVerdicts(t *testing.T) {
 		{Create, "/w/x/.git", File, Check, RuleGitPointer},
 		{Create, "/w/x.git", Symlink, Deny, RuleGitPointer},
 		{Write, "/w/.git/objects/info/alternates", File, Check, RuleGitPointer},
+		{Create, "/w/.git/branches", Dir, Allow, RuleWorkspace},
+		{Create, "/w/.git/branches", Symlink, Deny, RuleGitPointer},
+		{Create, "/w/.git/branches/origin", File, Deny, RuleGitPointer},
+		{Write, "/w/.git/remotes/x.git", File, Deny, RuleGitPointer},
+		{Link, "/w/.git/remotes/origin", File, Deny, RuleGitPointer},
+		{Read, "/w/.git/remotes/origin", File, Allow, RuleWorkspace},
+		{Delete, "/w/.git/remotes/origin", File, Allow, RuleWorkspace},
+		{Create, "/w/.git/refs/remotes/trunk", File, Allow, RuleWorkspace},
+		{Create, "/w/.git/modules/a/remotes/config", File, Deny, RuleGitPointer},
+		{Create, "/w/.git/modules/a/logs/refs/remotes/origin/branches/b", File, Allow, RuleWorkspace},
+		{Create, "/w/.git/modules/refs/x.git/worktrees/refs/remotes/origin", File, Deny, RuleGitPointer},
 		{Read, "/w/x/.npmrc", File, Filter, RuleTokenFile},
 		{Read, "/w/" + stagingPrefix + "1", File, Deny, RuleHidden},
 		{Write, "/usr/x", File, Deny, RuleReadOnly},
@@ -90,7 +101,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 var vocabulary = strings.Fields(`a b vars team vault store cache .claude .ssh .env .env.example .npmrc node_modules
-	.git x.git hooks config config.lock commondir modules worktrees objects info alternates h.sample`)
+	.git x.git hooks config config.lock commondir modules worktrees objects info alternates h.sample refs remotes`)
 
 func randomPath(random *rand.Rand, top string, most int) string {
 	for range 1 + random.IntN(most) {

@@ -248,7 +248,10 @@ func (r *Rules) judgeSpecialFile(v Verdict, op Op, name string, kind Kind) (Verd
 	if kind == Dir || op == Delete {
 		return v, false
 	}
-	if kind == Symlink && op == Create && git != (gitPlace{}) {
+	if git.isRemote && op == Move {
+		return v.with(Copy, RuleGitPointer, ""), true
+	}
+	if (git.isRemote && op != Read) || (kind == Symlink && op == Create && git != (gitPlace{})) {
 		return v.with(Deny, RuleGitPointer, ""), true
 	}
 
