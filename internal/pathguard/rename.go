@@ -95,7 +95,8 @@ func (g *Guard) rename(c *Caller, from, to *place, flags uint) error {
 	switch {
 	case err != nil:
 		return err
-	case g.crossesMounts(from.path, to.path):
+	case g.crossesMounts(from.path, to.path) && (from.kind() != File || arriving.Effect == Allow):
+		// A guarded file takes only the bytes, from anywhere. After EXDEV, mv would delete it first, tokens and all.
 		return unix.EXDEV
 	case from.kind() == Dir && mayMove(leaving.at, arriving.at) && (!exchange || mayMove(arriving.at, leaving.at)):
 		// With the slashes the kernel moves nothing but folders.
@@ -190,6 +191,8 @@ func (g *Guard) moveFile(c *Caller, from, to *place, flags uint) error {
 		err = &Refusal{Op: Write, Path: to.path, Rule: RuleTokenFile}
 	case keepsTokens || arriving.Effect == Check:
 		err = g.acceptFrom(from, to)
+	case g.crossesMounts(from.path, to.path):
+		err = unix.EXDEV
 	case arriving.isExcepted:
 		err = g.copyOver(from, to)
 	default:
