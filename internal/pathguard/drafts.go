@@ -18,9 +18,7 @@ const maxDrafts = 256
 type draft struct {
 	guard   *Guard // of the call that opened it
 	content int    // the guard's own descriptor
-	dir     int
-	name    string
-	path    string
+	place   place  // without its object
 	mode    uint32
 	// isLock marks the draft of a config.lock. It is accepted when its lock is renamed,
 	// and any other when it is closed.
@@ -33,7 +31,7 @@ type draft struct {
 
 func (d *draft) close() {
 	unix.Close(d.content)
-	unix.Close(d.dir)
+	unix.Close(d.place.dir)
 	unix.Close(d.stubFD)
 }
 
@@ -63,7 +61,8 @@ func (g *Guard) openDraft(c *Caller, p *place, v Verdict, how How, content []byt
 			return -1, err
 		}
 	}
-	d := &draft{guard: g, isLock: v.at.git.part == gitConfigLock, stubFD: -1, name: p.name, path: p.path, mode: how.Mode &^ uint32(mask)}
+	d := &draft{guard: g, isLock: v.at.git.part == gitConfigLock, stubFD: -1, mode: how.Mode &^ uint32(mask)}
+	d.place = place{object: -1, name: p.name, path: p.path, linkFormat: p.linkFormat}
 	fd, err := g.prepareDraft(d, p.dir, how.Flags, content)
 	if err != nil {
 		return -1, err
@@ -79,7 +78,7 @@ func (g *Guard) openDraft(c *Caller, p *place, v Verdict, how How, content []byt
 // prepareDraft returns the caller's descriptor. It carries a lock, which
 // the kernel drops with its last copy: that is how the guard sees the close.
 func (g *Guard) prepareDraft(d *draft, dir, flags int, content []byte) (fd int, err error) {
-	if d.dir, err = unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+	if d.place.dir, err = unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0); err != nil {
 		return -1, err
 	}
 	if d.content, err = memoryFile(content, d.mode); err == nil {
@@ -127,7 +126,7 @@ func (g *Guard) register(d *draft, isNew bool) error {
 
 // makeStub lets stat find a new file at once, and as a lock keeps the host's git out.
 func (d *draft) makeStub() (err error) {
-	if d.stubFD, err = sys.Open(d.dir, d.name, unix.O_RDONLY|creationFlags, d.mode, 0); err != nil {
+	if d.stubFD, err = sys.Open(d.place.dir, d.place.name, unix.O_RDONLY|creationFlags, d.mode, 0); err != nil {
 		return err
 	}
 	var st unix.Stat_t
@@ -138,7 +137,7 @@ func (d *draft) makeStub() (err error) {
 
 func (d *draft) holdsStub() bool {
 	var st unix.Stat_t
-	return unix.Fstatat(d.dir, d.name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && idOf(&st) == d.stub
+	return unix.Fstatat(d.place.dir, d.place.name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && idOf(&st) == d.stub
 }
 
 func (ds *drafts) dropStubs() {
@@ -151,7 +150,7 @@ func (ds *drafts) dropStubs() {
 
 func (d *draft) dropStub() {
 	if d.holdsStub() {
-		_ = unix.Unlinkat(d.dir, d.name, 0) // git says what to do about one that stays
+		_ = unix.Unlinkat(d.place.dir, d.place.name, 0) // git says what to do about one that stays
 	}
 }
 
@@ -182,10 +181,10 @@ func (g *Guard) Settle() {
 		if d.isLock || !d.isClosed() {
 			return false
 		}
-		if err := d.guard.acceptDraft(d, d.dir, d.name, d.path); err != nil {
+		if err := d.guard.acceptDraft(d, &d.place); err != nil {
 			refusal, ok := errors.AsType[*Refusal](err)
 			if !ok {
-				refusal = &Refusal{Op: Write, Path: d.path, Rule: RuleGitConfig, Detail: err.Error()}
+				refusal = &Refusal{Op: Write, Path: d.place.path, Rule: RuleGitConfig, Detail: err.Error()}
 			}
 			refusal.Silent = true
 			d.dropStub()
@@ -202,14 +201,14 @@ func (d *draft) isClosed() bool {
 }
 
 // acceptDraft works on a snapshot: the jail may still be writing to the draft.
-func (g *Guard) acceptDraft(d *draft, dir int, name, path string) error {
+func (g *Guard) acceptDraft(d *draft, at *place) error {
 	content, err := sys.ReadAll(d.content, maxConfigSize)
 	if errors.Is(err, sys.ErrTooLarge) {
 		return unix.EFBIG
 	} else if err != nil {
 		return err
 	}
-	return g.accept(dir, name, path, content, d.mode)
+	return g.accept(at, content, d.mode)
 }
 
 // commitLock is the rename of a config.lock that the jail made over the config at to.
@@ -221,7 +220,7 @@ func (g *Guard) commitLock(lock, to *place, v Verdict) error {
 	if i < 0 || lock.path != to.path+".lock" {
 		return v.refusal(Move, lock.path)
 	}
-	if err := g.acceptDraft(ds.open[i], to.dir, to.name, to.path); err != nil {
+	if err := g.acceptDraft(ds.open[i], to); err != nil {
 		return err
 	}
 	ds.open[i].close()

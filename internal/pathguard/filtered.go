@@ -120,11 +120,11 @@ func (g *Guard) sealedCopy(content []byte, mode uint32, flags int) (int, error) 
 }
 
 // accept checks new content for a file whose verdict is Filter or Check, puts
-// the file's tokens back, and replaces it. A new file gets newMode.
-func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint32) error {
+// the file's tokens back, and replaces it. Only a new file gets newMode.
+func (g *Guard) accept(at *place, content []byte, newMode uint32) error {
 	g.drafts.accepting.Lock()
 	defer g.drafts.accepting.Unlock()
-	p := place{dir: dir, object: -1, name: name, path: path}
+	p := place{dir: at.dir, object: -1, name: at.name, path: at.path, linkFormat: at.linkFormat}
 	if err := p.pin(); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	case p.kind() == Dir:
 		return unix.EISDIR
 	case v.Effect != Filter && v.Effect != Check, v.at.git.part == gitConfigLock:
-		return v.refusal(Write, path)
+		return v.refusal(Write, p.path)
 	}
 	stored, shown, hid, err := g.view(&p, v)
 	if err != nil {
@@ -145,7 +145,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	}
 	content = withoutPadding(content, stored, shown)
 	if v.Effect == Check {
-		err = g.checkGitFile(v, path, shown, content)
+		err = g.checkGitFile(v, p.path, shown, content)
 	}
 	if err == nil && hid {
 		content, err = tokenfile.Restore(v.format, g.tokenKeys(v.format), stored, content)
@@ -154,7 +154,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 		return g.unusable(&p, v, Write, err)
 	}
 	if err = g.replace(&p, replacement{mode: newMode & 0o777, exactMode: true}, content); err == nil && !hid {
-		g.authored.add(path, content)
+		g.authored.add(p.path, content)
 	}
 	return err
 }
