@@ -84,7 +84,7 @@ func (o Own) store(resolved string, old *version, content [][]byte) error {
 		}
 		return o.replace(&p, replacement{mode: mode, exactMode: p.exists(), old: old}, content...)
 	}
-	return o.accept(&p, bytes.Join(content, nil), 0o644)
+	return o.accept(&p, bytes.Join(content, nil), 0o644, false)
 }
 
 // dropLater unlocks an old file and keeps it until DropReplaced. Freeing its blocks

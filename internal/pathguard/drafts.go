@@ -208,7 +208,14 @@ func (g *Guard) acceptDraft(d *draft, at *place) error {
 	} else if err != nil {
 		return err
 	}
-	return g.accept(at, content, d.mode)
+	// A program sets the mode on its descriptor, as cp and tar do, or on the name, as git does.
+	var st unix.Stat_t
+	if unix.Fstat(d.content, &st) == nil && st.Mode&0o777 != memoryMode(d.mode) {
+		return g.accept(at, content, st.Mode, true)
+	} else if unix.Fstat(d.stubFD, &st) == nil {
+		return g.accept(at, content, st.Mode, false)
+	}
+	return g.accept(at, content, d.mode, false)
 }
 
 // commitLock is the rename of a config.lock that the jail made over the config at to.

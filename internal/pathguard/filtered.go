@@ -89,6 +89,9 @@ func withoutPadding(edited, stored, shown []byte) []byte {
 	return slices.Concat(edited[:at], edited[at+len(blank):])
 }
 
+// memoryMode lets the guard reopen a file in memory, and nobody run it.
+func memoryMode(mode uint32) uint32 { return mode&0o666 | 0o600 }
+
 // memoryFile returns a file in memory with the given content and mode.
 func memoryFile(content []byte, mode uint32) (int, error) {
 	fd, err := unix.MemfdCreate("supervisor", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
@@ -96,7 +99,7 @@ func memoryFile(content []byte, mode uint32) (int, error) {
 		return -1, err
 	}
 	if err = sys.WriteAll(fd, content); err == nil {
-		err = unix.Fchmod(fd, mode&0o666|0o600)
+		err = unix.Fchmod(fd, memoryMode(mode))
 	}
 	if err != nil {
 		unix.Close(fd)
@@ -120,8 +123,8 @@ func (g *Guard) sealedCopy(content []byte, mode uint32, flags int) (int, error) 
 }
 
 // accept checks new content for a file whose verdict is Filter or Check, puts
-// the file's tokens back, and replaces it. Only a new file gets newMode.
-func (g *Guard) accept(at *place, content []byte, newMode uint32) error {
+// the file's tokens back, and replaces it. A new file gets newMode, and with isChmod any does.
+func (g *Guard) accept(at *place, content []byte, newMode uint32, isChmod bool) error {
 	g.drafts.accepting.Lock()
 	defer g.drafts.accepting.Unlock()
 	p := place{dir: at.dir, object: -1, name: at.name, path: at.path, linkFormat: at.linkFormat}
@@ -130,6 +133,10 @@ func (g *Guard) accept(at *place, content []byte, newMode uint32) error {
 	}
 	if p.exists() {
 		defer unix.Close(p.object)
+	}
+	if isChmod {
+		newMode = configMode(newMode, p.stat.Mode)
+	} else if p.exists() {
 		newMode = p.stat.Mode
 	}
 	v := g.judge(Write, &p)

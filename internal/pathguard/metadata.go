@@ -38,11 +38,13 @@ func (g *Guard) permittedMode(c *Caller, p *place, mode uint32) (uint32, error) 
 	case v.Effect == Allow:
 		return mode, nil
 	case v.Effect != Deny:
-		// Git and npm set the modes of their configs. Other users must not get to write one.
-		return mode &^ (added & unix.S_IWOTH), nil
+		return configMode(mode, p.stat.Mode), nil
 	}
 	return 0, g.refuse(c, v, Chmod, p.path)
 }
+
+// configMode lets git and npm set the modes of their configs. Other users must not get to write one.
+func configMode(asked, present uint32) uint32 { return asked &^ (unix.S_IWOTH &^ present) }
 
 // Chmod changes a mode, with the flags of fchmodat2.
 func (g *Guard) Chmod(c *Caller, name Name, mode uint32, flags int) error {

@@ -235,7 +235,7 @@ func (g *Guard) acceptFrom(from, to *place) error {
 	} else if err != nil {
 		return err
 	}
-	return g.accept(to, content, from.stat.Mode)
+	return g.accept(to, content, from.stat.Mode, false)
 }
 
 // copyOver gives the name of to a new file. The old one may have another name, through
