@@ -130,25 +130,38 @@ func (f gitFolder) holdWorkTree(route Route) bool {
 
 // LocalRemote implements gitfile.Places. A push runs the hooks of a local
 // remote, so one that the jail can write must be a guarded repository, or no repository at all.
+//
+// Git resolves a relative path from the work tree, and a pointer can make any top that of this repository.
 func (f gitFolder) LocalRemote(target string) bool {
 	repository := f.path
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
 	}
-	route, _ := NewResolver().Follow(AbsoluteFrom(f.path, target)) // a remote need not exist yet
-	if at, _ := f.rules.locate(route.Real); at.area.Zone != Root && at.area.Zone != Cache {
-		return !f.crossesWritableLink(route)
-	} else if f.leadsToRepository(target) {
-		return true
+	ok, isHeld := f.admitRemote(target)
+	if !ok || path.IsAbs(target) {
+		return ok
 	}
-	var st unix.Stat_t
-	if !f.holdWorkTree(route) || unix.Lstat(route.Real+"/HEAD", &st) == nil {
-		return false
-	}
-	if !path.IsAbs(target) { // it would name another folder after a move. A copy's config is judged anew.
+	if isHeld { // it would name another folder after a move. A copy's config is judged anew.
 		f.guard.anchor(Anchor{Path: repository, Mark: Pinned})
 	}
+	for _, f.path = range f.rules.spec.Tops {
+		if ok, _ := f.admitRemote(target); !ok {
+			return false
+		}
+	}
 	return true
+}
+
+// admitRemote judges a remote's path from one folder. isHeld says that only an anchor keeps it harmless.
+func (f gitFolder) admitRemote(target string) (ok, isHeld bool) {
+	route, _ := NewResolver().Follow(AbsoluteFrom(f.path, target)) // a remote need not exist yet
+	if at, _ := f.rules.locate(route.Real); at.area.Zone != Root && at.area.Zone != Cache {
+		return !f.crossesWritableLink(route), false
+	} else if f.leadsToRepository(target) {
+		return true, false
+	}
+	var st unix.Stat_t
+	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/HEAD", &st) != nil, true
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it
