@@ -100,7 +100,9 @@ func (g *Guard) register(d *draft, isNew bool) error {
 	ds.open = slices.DeleteFunc(ds.open, func(old *draft) bool {
 		abandoned := old.stub != fileID{} && !old.holdsStub()
 		if abandoned {
-			old.close()
+			if old.close(); !old.isLock {
+				ds.unclosed.Add(-1)
+			}
 		}
 		return abandoned
 	})
