@@ -89,6 +89,9 @@ func withoutPadding(edited, stored, shown []byte) []byte {
 	return slices.Concat(edited[:at], edited[at+len(blank):])
 }
 
+// memoryMode lets the guard reopen a file in memory, and nobody run it.
+func memoryMode(mode uint32) uint32 { return mode&0o666 | 0o600 }
+
 // memoryFile returns a file in memory with the given content and mode.
 func memoryFile(content []byte, mode uint32) (int, error) {
 	fd, err := unix.MemfdCreate("supervisor", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
@@ -96,7 +99,7 @@ func memoryFile(content []byte, mode uint32) (int, error) {
 		return -1, err
 	}
 	if err = sys.WriteAll(fd, content); err == nil {
-		err = unix.Fchmod(fd, mode&0o666|0o600)
+		err = unix.Fchmod(fd, memoryMode(mode))
 	}
 	if err != nil {
 		unix.Close(fd)
@@ -120,16 +123,20 @@ func (g *Guard) sealedCopy(content []byte, mode uint32, flags int) (int, error) 
 }
 
 // accept checks new content for a file whose verdict is Filter or Check, puts
-// the file's tokens back, and replaces it. A new file gets newMode.
-func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint32) error {
+// the file's tokens back, and replaces it. A new file gets newMode, and with isChmod any does.
+func (g *Guard) accept(at *place, content []byte, newMode uint32, isChmod bool) error {
 	g.drafts.accepting.Lock()
 	defer g.drafts.accepting.Unlock()
-	p := place{dir: dir, object: -1, name: name, path: path}
+	p := place{dir: at.dir, object: -1, name: at.name, path: at.path, linkFormat: at.linkFormat}
 	if err := p.pin(); err != nil {
 		return err
 	}
 	if p.exists() {
 		defer unix.Close(p.object)
+	}
+	if isChmod {
+		newMode = configMode(newMode, p.stat.Mode)
+	} else if p.exists() {
 		newMode = p.stat.Mode
 	}
 	v := g.judge(Write, &p)
@@ -137,7 +144,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	case p.kind() == Dir:
 		return unix.EISDIR
 	case v.Effect != Filter && v.Effect != Check, v.at.git.part == gitConfigLock:
-		return v.refusal(Write, path)
+		return v.refusal(Write, p.path)
 	}
 	stored, shown, hid, err := g.view(&p, v)
 	if err != nil {
@@ -145,7 +152,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 	}
 	content = withoutPadding(content, stored, shown)
 	if v.Effect == Check {
-		err = g.checkGitFile(v, path, shown, content)
+		err = g.checkGitFile(v, p.path, shown, content)
 	}
 	if err == nil && hid {
 		content, err = tokenfile.Restore(v.format, g.tokenKeys(v.format), stored, content)
@@ -154,7 +161,7 @@ func (g *Guard) accept(dir int, name, path string, content []byte, newMode uint3
 		return g.unusable(&p, v, Write, err)
 	}
 	if err = g.replace(&p, replacement{mode: newMode & 0o777, exactMode: true}, content); err == nil && !hid {
-		g.authored.add(path, content)
+		g.authored.add(p.path, content)
 	}
 	return err
 }
