@@ -61,21 +61,26 @@ type message struct {
 	params Object
 }
 
-// parse passes over a message once, and may change data. What it returns is UTF-8
-// without a line break, and so cannot end the line or event that carries it to a client.
-func parse(data []byte) (m message, err error) {
-	if !utf8.Valid(data) {
-		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
-	}
+// joinLines turns each line break into a tab. A string may hold neither, so the JSON means what it did.
+func joinLines(data []byte) {
 	for _, lineBreak := range []byte("\r\n") {
 		for rest := data; ; {
 			at := bytes.IndexByte(rest, lineBreak)
 			if at < 0 {
 				break
 			}
-			rest[at], rest = '\t', rest[at:] // a string may hold neither
+			rest[at], rest = '\t', rest[at:]
 		}
 	}
+}
+
+// parse passes over a message once, and may change data. What it returns is UTF-8
+// without a line break, and so cannot end the line or event that carries it to a client.
+func parse(data []byte) (m message, err error) {
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	joinLines(data)
 	r := newReader(bytes.TrimPrefix(data, []byte("\uFEFF")))
 	parts := map[string]*Object{"result": &m.Result, "error": &m.Error, "params": &m.params}
 	err = r.members(func(name string) (err error) {

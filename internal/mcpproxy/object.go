@@ -92,7 +92,9 @@ func ObjectOf(value jsontext.Value) Object {
 }
 
 // ParamsOf returns the parameters of a request. It refuses a repeated name at any depth, so that a person and a server read the same.
+// It takes the line breaks out of request, since a server on stdio would read each line as a message that nobody has judged.
 func ParamsOf(request []byte) (params Object, err error) {
+	joinLines(request)
 	r := newReader(request, jsontext.AllowDuplicateNames(false))
 	err = r.members(func(name string) (err error) {
 		if name == "params" && r.PeekKind() == '{' {

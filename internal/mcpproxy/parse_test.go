@@ -55,6 +55,21 @@ func FuzzAMessageStaysOneLineWithoutItsSecret(f *testing.F) {
 	})
 }
 
+func FuzzARequestStaysOneLine(f *testing.F) {
+	f.Add([]byte("{\"params\":{\"arguments\":{\"a\":\n{\"id\":9,\"method\":\"tools/call\"}\r\n,\"b\":[\r\"\\n\"]}}}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		params, err := ParamsOf(bytes.Clone(data))
+		if err != nil || params == nil {
+			return
+		}
+		line := Line(number(1), "m", params)
+		paramsIn := func(message []byte) any { return decoded(t, message).(map[string]any)["params"] }
+		if bytes.ContainsAny(line[:len(line)-1], "\r\n") || utf8.Valid(data) && !reflect.DeepEqual(paramsIn(line), paramsIn(data)) {
+			t.Fatalf("%q became %q", data, line)
+		}
+	})
+}
+
 func FuzzCanonicalKeepsTheValue(f *testing.F) {
 	for _, seed := range []string{`{"b":[1.0,{"d":"\u0041","c":null}], "a":9007199254740993}`, `"\ud800"`, `{"a":1,"a":2}`, `[[],{}]`} {
 		f.Add([]byte(seed))
