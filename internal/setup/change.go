@@ -144,8 +144,12 @@ func (r *Recipe) Undo(host *plan.Host) (*Change, error) {
 }
 
 func (f *fileRecord) undo(e *Edit) (err error) {
-	if e.made = f.Made; e.old == nil || f.IsOurs {
+	switch e.made = f.Made; {
+	case e.old == nil || f.IsOurs && f.Made != "":
 		e.new = nil
+		return nil
+	case f.IsOurs: // settings that came with it still name it
+		e.Lines = []string{"  it stays, since it was there before the setup"}
 		return nil
 	}
 	if e.new, e.Lines, err = revert(configfile.FormatOf(f.Path), e.old, f.Steps); err != nil {

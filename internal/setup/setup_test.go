@@ -327,6 +327,25 @@ func TestASetupThatCameWithTheDotfilesIsChecked(t *testing.T) {
 	}
 }
 
+// The config names the list of models, so Codex would not start without it.
+func TestUndoKeepsAFileThatCameWithTheDotfiles(t *testing.T) {
+	const models = ".codex/supervisor-models.json"
+	for _, isLinked := range []bool{false, true} {
+		h := newHome(t, nil)
+		h.install("codex")
+		must(t, os.Remove(recordPath(h.host(), "codex")))
+		h.write(models, `{"models": ["older"]}`)
+		if isLinked {
+			must(t, os.Rename(h.path+"/"+models, h.path+"/dotfile"))
+			must(t, os.Symlink("../dotfile", h.path+"/"+models))
+		}
+		h.install("codex")
+		after := h.state()
+		h.undo("codex")
+		h.expectState(after)
+	}
+}
+
 func TestConflicts(t *testing.T) {
 	for _, c := range []struct{ agent, file, content, want string }{
 		{"gemini", ".gemini/settings.json", `{"mcpServers": {"supervisor": {"command": "` + token + `"}}}`, "mcpServers.supervisor replaces"},
