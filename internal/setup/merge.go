@@ -80,13 +80,6 @@ func (m *merger) merge(path []string, want *configfile.Node) error {
 	return m.mergeAll(path, want)
 }
 
-// isAmong reports whether a path is one of the dotted keys, in which a "*" stands for any name.
-func isAmong(path, keys []string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool {
-		return slices.EqualFunc(strings.Split(key, "."), path, func(part, name string) bool { return part == "*" || part == name })
-	})
-}
-
 // make adds a table or list with as little in it as can be found again.
 func (m *merger) make(path []string, want *configfile.Node) error {
 	made := &configfile.Node{Key: want.Key, Kind: want.Kind}

@@ -14,7 +14,7 @@ import (
 type override struct {
 	// Files start with "~/", or are looked for in a project's folder and in each above it.
 	Files []string
-	// In Keys a "*" stands for any name. With none, the file itself counts, and is not read.
+	// Keys are patterns. With none, the file itself counts, and is not read.
 	Keys []string
 	// Harmless are the values that take nothing back, at a key or all through its table.
 	Harmless []string
@@ -81,25 +81,4 @@ func (r *Recipe) candidates(o override, host *plan.Host, folder string) (files [
 		}
 	}
 	return slices.DeleteFunc(files, func(file string) bool { return !exists(file) })
-}
-
-type match struct {
-	path []string
-	node *configfile.Node
-}
-
-func matches(root *configfile.Node, key string) []match {
-	found := []match{{node: root}}
-	for part := range strings.SplitSeq(key, ".") {
-		var next []match
-		for _, m := range found {
-			for _, child := range m.node.Children {
-				if part == "*" || part == child.Name() {
-					next = append(next, match{append(slices.Clip(m.path), child.Name()), child})
-				}
-			}
-		}
-		found = next
-	}
-	return found
 }
