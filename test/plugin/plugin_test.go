@@ -85,6 +85,22 @@ same "$(listed)" ""
 `)
 }
 
+func TestAServersProgramMustBeInThePackage(t *testing.T) {
+	play(t, `
+starts() { package ../p ', "permissions": ["mcp.start"], "mcp": [{"id": "s", "command": "'$1'", "permissions": ["mcp.start"]}]'; }
+starts ./bin/run; (cd ../p; git init -q; git add .; git commit -qm one)
+lacks='$.mcp[0].command: the package has no file "bin/run"'
+exits 1 "$lacks" plugin validate ../p
+exits 1 "$lacks" plugin validate "file://$TOP/p"
+refuses "$lacks" plugin import ../p
+refuses "$lacks" plugin sign ../p --key ../key --new-key
+mkdir ../p/bin; touch ../p/bin/run; exits 1 "chmod +x" plugin validate ../p
+chmod +x ../p/bin/run; plugin validate ../p; plugin import ../p; accept p
+(cd ../p; git add .; git commit -qm two); plugin validate "file://$TOP/p"
+exits 1 "$lacks" plugin validate ../p/plugin.json
+`)
+}
+
 func TestEnableAsksAtATerminal(t *testing.T) {
 	play(t, `
 package .supervisor/plugins/p; same "$(listed)" "p 1.0.0 discovered"

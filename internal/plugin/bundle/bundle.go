@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/manifest"
+	"supervisor/internal/policy"
 )
 
 // The limits of a package. The manifest counts.
@@ -37,8 +39,38 @@ type Bundle struct {
 	Files []File
 }
 
-// New checks files that a Budget has admitted.
-func New(files []File, context manifest.Context) (*Bundle, error) {
+// New checks files that a Budget has admitted, and that come from no folder.
+func (r Reader) New(files []File) (*Bundle, error) { return verified(files, r.contextOf(files)) }
+
+// contextOf does not judge the commands of a stored copy, which would then count as damaged.
+func (r Reader) contextOf(files []File) manifest.Context {
+	context := manifest.Context{CheckVariable: r.CheckVariable}
+	if !r.IsStored {
+		context.CheckCommand = func(command string) error { return checkCommand(files, command) }
+	}
+	return context
+}
+
+// checkCommand wants the program of a relative path, since a server starts in the copy. Any other is the host's.
+func checkCommand(files []File, command string) error {
+	if first, _, isPath := strings.Cut(command, "/"); !isPath || first == "" || first == "~" || first == policy.WorkspaceMark {
+		return nil
+	}
+	program := path.Clean(command)
+	switch i := slices.IndexFunc(files, func(f File) bool { return f.Path == program }); {
+	case i >= 0 && files[i].IsExecutable:
+		return nil
+	case i >= 0:
+		return fmt.Errorf("%.200q is not executable; run chmod +x on it, or name its interpreter here and it in args", program)
+	case strings.Contains(command, " "): // the arguments may hold a key
+		return errors.New("the package has no file of this name; name only the program here, and its arguments in args")
+	case slices.ContainsFunc(strings.Split(program, "/"), IsIgnored):
+		return fmt.Errorf("%.200q lies in a folder that is no part of a package; bundle the server's code, or start it with npx", program)
+	}
+	return fmt.Errorf("the package has no file %.200q; add it beside the manifest, and name the folder as the source", program)
+}
+
+func verified(files []File, context manifest.Context) (*Bundle, error) {
 	b, err := parse(files, context)
 	if err == nil {
 		err = b.verify()

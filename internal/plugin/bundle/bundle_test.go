@@ -68,6 +68,23 @@ func TestEachLimitAtAndPastItsEdge(t *testing.T) {
 	}
 }
 
+func TestARelativeCommandIsAProgramOfThePackage(t *testing.T) {
+	for command, want := range map[string]string{
+		"./bin/run": "", "bin/run": "", "./bin/../bin//run": "", "node": "", "/usr/bin/node": "", "~/bin/run": "", "{workspace}/run": "",
+		"./run": `no file "run"`, "bin/absent": "no file", "./bin": "no file", "../p/bin/run": "no file", "./bin/data": "not executable",
+		"./bin/run --flag": "in args", "node bin/data": "in args", "./node_modules/run": "no part of a package",
+	} {
+		manifest := smallest[:len(smallest)-1] + `,"permissions":["mcp.start"],"mcp":{"id":"s","permissions":["mcp.start"],"command":"` + command + `"}}`
+		folder := made(t, `mkdir bin node_modules; touch bin/{run,data} node_modules/run; chmod +x */run; echo '`+manifest+`' > plugin.json`)
+		if _, err := (Reader{}).Read(folder); (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s:\n got %v\nwant %q", command, err, want)
+		}
+		if _, err := (Reader{IsStored: true}).Read(folder); err != nil {
+			t.Errorf("%s, as a stored copy: %v", command, err)
+		}
+	}
+}
+
 func TestAFileIsAPackageOfItsOwn(t *testing.T) {
 	b, err := Reader{}.Read(made(t, `mv plugin.json 'plugin (1).json'; touch other`) + "/plugin (1).json")
 	if err != nil || len(b.Files) != 1 || b.Files[0].Path != "plugin.json" {

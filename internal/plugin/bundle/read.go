@@ -37,20 +37,20 @@ func (r Reader) Read(absolute string) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(files, context)
+	return verified(files, context)
 }
 
 // readSteady reads twice, since a change within one tick of the clock leaves no trace in the times.
 func (r Reader) readSteady(absolute string) ([]File, manifest.Context, error) {
 	first, second := walk{Reader: r, top: absolute}, walk{Reader: r, top: absolute}
-	context := manifest.Context{CheckVariable: r.CheckVariable}
 	if err := first.all(); err != nil {
-		return nil, context, err
+		return nil, manifest.Context{}, err
 	}
 	isSame := func(a, b File) bool { return a.Path == b.Path && bytes.Equal(a.Data, b.Data) }
 	if second.all() != nil || !slices.Equal(first.stamps, second.stamps) || !slices.EqualFunc(first.files, second.files, isSame) {
-		return nil, context, ErrChanging
+		return nil, manifest.Context{}, ErrChanging
 	}
+	context := r.contextOf(first.files)
 	if first.isFolder && !r.IsStored {
 		context.Folder = path.Base(absolute)
 	}

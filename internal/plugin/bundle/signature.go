@@ -90,7 +90,7 @@ func (r Reader) Sign(absolute string, key ed25519.PrivateKey, publisher string) 
 			return nil, nil, nil, err
 		}
 	}
-	b, err = New(files, context)
+	b, err = verified(files, context)
 	return b, before, own.Data, err
 }
 

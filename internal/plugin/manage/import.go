@@ -12,7 +12,6 @@ import (
 	"supervisor/internal/plugin"
 	"supervisor/internal/plugin/bundle"
 	"supervisor/internal/plugin/gitsource"
-	"supervisor/internal/plugin/manifest"
 	"supervisor/internal/sys"
 )
 
@@ -45,7 +44,7 @@ func (m Manager) Fetch(ctx context.Context, git gitsource.Git, from gitsource.Re
 	if err != nil {
 		return p, err
 	}
-	b, err := bundle.New(files, manifest.Context{CheckVariable: m.Reader.CheckVariable})
+	b, err := m.Reader.New(files)
 	return Package{b, from.URL, commit}, err
 }
 

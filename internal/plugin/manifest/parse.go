@@ -47,6 +47,8 @@ type Context struct {
 	Folder string
 	// CheckVariable refuses the names that a jail keeps for itself.
 	CheckVariable func(name string) error
+	// CheckCommand refuses a server's command that the package cannot start.
+	CheckCommand func(command string) error
 }
 
 // TooLarge is the error for a file above MaxBytes, which a caller need not read.

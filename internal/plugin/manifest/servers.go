@@ -19,6 +19,11 @@ func (b *builder) servers(all *node) {
 			Command:     n.at("command"), Args: n.get("args").values(), Hosts: n.get("hosts").values(),
 		}
 		b.declared(n.get("permissions"))
+		if b.CheckCommand != nil {
+			if err := b.CheckCommand(s.Command); err != nil {
+				b.add(n.get("command"), "%v", err)
+			}
+		}
 		if s.Hosts != nil {
 			b.needAtRoot(n.get("hosts"), NetworkAccess)
 		}
