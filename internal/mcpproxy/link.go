@@ -34,8 +34,8 @@ type transport interface {
 	request(ctx context.Context, c *call, line []byte)
 	// tell sends a notification or a response.
 	tell(line []byte)
-	// close returns when the server is gone.
-	close()
+	// close returns when the server is gone, with a process's account of its end.
+	close() (account error)
 }
 
 // link is one run of one server. Its ids are its own, so no server can answer for another.

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,6 +61,20 @@ func TestABadServerIsNamedAndRestarted(t *testing.T) {
 				}
 			}, bad, &fake{name: "good"})
 		})
+	}
+}
+
+// A jail may take longer to end than the proxy waits, and only its account has the status and the last words.
+func TestAFailureEndsWithOneAccountOfTheProcess(t *testing.T) {
+	for said, f := range map[string]*fake{
+		"again it exited with status 3\n":                          {name: "a", onCall: func(r *run, _ message) { r.close() }},
+		"it has closed its output; then it exited with status 3\n": {name: "a", onCall: func(r *run, _ message) { _ = r.out.(io.Closer).Close() }},
+		"did not start within 30s; then it exited with status 3\n": {name: "a", mute: true},
+	} {
+		withProxy(t, t.TempDir(), func(b *bench) {
+			b.call("a_t")
+			b.want(b.notes(), said)
+		}, f)
 	}
 }
 

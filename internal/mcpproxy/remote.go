@@ -201,7 +201,7 @@ func (w *web) listen() {
 	}
 }
 
-func (w *web) close() {
+func (w *web) close() error {
 	if w.session.Load() != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
@@ -210,4 +210,5 @@ func (w *web) close() {
 		}
 	}
 	w.remote.Client.CloseIdleConnections()
+	return nil
 }

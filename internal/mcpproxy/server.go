@@ -145,7 +145,7 @@ func (s *server) keep(ctx context.Context) {
 }
 
 // run returns why the server has ended.
-func (s *server) run(ctx context.Context, known era) error {
+func (s *server) run(ctx context.Context, known era) (why error) {
 	if ctx.Err() != nil {
 		return errStopping
 	}
@@ -158,7 +158,12 @@ func (s *server) run(ctx context.Context, known era) error {
 	if err := l.open(); err != nil {
 		return cmp.Or(context.Cause(l.ctx), err)
 	}
-	defer l.transport.close()
+	defer func() {
+		// Only the account has the status and the last words, and it may come after the link has failed.
+		if account := l.transport.close(); account != nil && !errors.Is(why, account) {
+			why = fmt.Errorf("%w; then %w", why, account)
+		}
+	}()
 	if err := l.shake(known); err != nil {
 		// Some exit if their first request is not initialize.
 		if known == unknownEra && s.Start != nil && l.ctx.Err() != nil && !errors.Is(err, late) {

@@ -113,7 +113,8 @@ func (p *pipes) tell(line []byte) {
 	}
 }
 
-func (p *pipes) close() {
+func (p *pipes) close() error {
 	_ = p.process.Close() // Wait has what matters
 	<-p.exited
+	return p.exit
 }

@@ -152,6 +152,14 @@ func TestAServerThatDiesIsAccountedFor(t *testing.T) {
 	harness.WantNo(h, said+h.Must("supervisor log --json"), h.Secret, "written-made-up-value", "\x1b", strings.Repeat("flood | ", 400), "server off")
 }
 
+func TestAServerThatNeverAnswersHasItsLastWordsTold(t *testing.T) {
+	h := ordinary(t)
+	h.write("bin/stuck", "#!/bin/bash\necho waiting with $KEY >&2; exec sleep 1000 > /dev/null\n")
+	h.configure(h.fileSecret("KEY", h.Secret), server("stuck", `command = "$TOP/bin/stuck"`, `secrets = ["KEY"]`))
+	said := harness.Await(h, h.serve().said, "has failed", "its last words: waiting with [secret KEY]")
+	harness.WantNo(h, said, h.Secret)
+}
+
 func descendants(pid int) []int {
 	all := client.Children(pid)
 	for _, child := range slices.Clone(all) {
