@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"supervisor/internal/approval"
 	"supervisor/internal/mcpproxy"
@@ -60,6 +61,7 @@ func startAskingServer(ctx context.Context) (mcpproxy.Process, error) {
 }
 
 // relayedStream returns a function that sends a line to a stream, and wants each part in the next line that is no list change.
+// A list waits only so long for a server, so a test that lists runs on the clock of synctest.
 func relayedStream(t *testing.T) func(line string, parts ...string) string {
 	proxy, err := mcpproxy.New(askingHost{}, mcpproxy.Config{
 		Upstreams: []mcpproxy.Upstream{{Name: "s", Start: startAskingServer}},
@@ -71,8 +73,9 @@ func relayedStream(t *testing.T) func(line string, parts ...string) string {
 	t.Cleanup(proxy.Close)
 	serverIn, in := io.Pipe()
 	out, serverOut := io.Pipe()
-	t.Cleanup(func() { _, _ = in.Close(), out.Close() })
-	go New("test", &askingTools{}, proxy).ServeStream(t.Context(), serverIn, serverOut)
+	done := make(chan bool)
+	t.Cleanup(func() { _, _, _ = in.Close(), out.Close(), <-done })
+	go func() { done <- New("test", &askingTools{}, proxy).ServeStream(t.Context(), serverIn, serverOut) }()
 	lines := bufio.NewScanner(out)
 	return func(line string, parts ...string) string {
 		t.Helper()
@@ -94,23 +97,27 @@ func relayedStream(t *testing.T) func(line string, parts ...string) string {
 const yesOnce = `{"action":"accept","content":{"answer":"once"}}`
 
 func TestAnOlderClientAnswersTheSupervisorAndThenTheServer(t *testing.T) {
-	say := relayedStream(t)
-	say(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":` + forms + `,"clientInfo":{"name":"t","version":"0"}}`)
-	say(`"id":1,"method":"tools/list"`, `"s_t"`, `"quiet"`)
-	say(`"id":2,"method":"prompts/get","params":{"name":"fixed"}`, "a draft")
-	say(`"id":3,"method":"resources/read","params":{"uri":"own://r"}`, "a page")
-	id := regexp.MustCompile(`"id":"question-\w+"`)
-	question := say(`"id":4,"method":"tools/call","params":{"name":"s_t"}`, `"Allow this call of s_t?"`)
-	question = say(id.FindString(question)+`,"result":`+yesOnce, `not the supervisor`)
-	say(id.FindString(question)+`,"result":{"action":"decline"}`, `"id":4`, `"id":"mine","result":{"action":"decline"}`)
+	synctest.Test(t, func(t *testing.T) {
+		say := relayedStream(t)
+		say(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":` + forms + `,"clientInfo":{"name":"t","version":"0"}}`)
+		say(`"id":1,"method":"tools/list"`, `"s_t"`, `"quiet"`)
+		say(`"id":2,"method":"prompts/get","params":{"name":"fixed"}`, "a draft")
+		say(`"id":3,"method":"resources/read","params":{"uri":"own://r"}`, "a page")
+		id := regexp.MustCompile(`"id":"question-\w+"`)
+		question := say(`"id":4,"method":"tools/call","params":{"name":"s_t"}`, `"Allow this call of s_t?"`)
+		question = say(id.FindString(question)+`,"result":`+yesOnce, `not the supervisor`)
+		say(id.FindString(question)+`,"result":{"action":"decline"}`, `"id":4`, `"id":"mine","result":{"action":"decline"}`)
+	})
 }
 
 func TestBothGreetingsHaveAServersInstructions(t *testing.T) {
-	say := relayedStream(t)
-	meta := strings.TrimPrefix(fmt.Sprintf(statelessly, forms), ",")
-	say(`"id":1,"method":"tools/list","params":{`+meta+`}`, `"s_t"`)
-	say(`"id":2,"method":"server/discover","params":{`+meta+`}`, "| Ask first.")
-	say(`"id":3,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"0"}}`, "| Ask first.")
+	synctest.Test(t, func(t *testing.T) {
+		say := relayedStream(t)
+		meta := strings.TrimPrefix(fmt.Sprintf(statelessly, forms), ",")
+		say(`"id":1,"method":"tools/list","params":{`+meta+`}`, `"s_t"`)
+		say(`"id":2,"method":"server/discover","params":{`+meta+`}`, "| Ask first.")
+		say(`"id":3,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"0"}}`, "| Ask first.")
+	})
 }
 
 func TestAStatelessClientsAnswerGoesOnlyToWhoAsked(t *testing.T) {

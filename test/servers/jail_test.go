@@ -144,11 +144,8 @@ func TestAServerThatDiesIsAccountedFor(t *testing.T) {
 		probe("locked", `secrets = ["GONE"]`), "[secrets.GONE]\nenv = 'UNSET'", probe("off", "disabled = true"), probe("fine"))
 	s := h.serve()
 	s.can("fine", "true")
-	for _, part := range []string{"status 7", "cannot execute no-such-program", "cannot get the secret GONE", "has no " + h.Work} {
-		s.awaitSaid(part)
-	}
-	said := s.said()
-	harness.Want(h, said, "status 7; refused to read "+h.Work+"/notes.txt", `[2J [secret KEY] [secret API_TOKEN]`)
+	said := harness.Await(h, s.said, "cannot execute no-such-program", "cannot get the secret GONE", "has no "+h.Work,
+		"status 7; refused to read "+h.Work+"/notes.txt", `[2J [secret KEY] [secret API_TOKEN]`)
 	harness.WantNo(h, said+h.Must("supervisor log --json"), h.Secret, "written-made-up-value", "\x1b", strings.Repeat("flood | ", 400), "server off")
 }
 

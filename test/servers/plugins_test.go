@@ -94,8 +94,8 @@ func TestAManifestCannotOpenAProgramOfTheUsers(t *testing.T) {
 		h.enablePlugin("", args{"command": h.Top + "/bin/probe"})
 		s := h.serve()
 		s.can("own", "true")
-		s.awaitSaid(`"kit_s" (the plugin kit) has failed`)
-		harness.Want(h, s.said(), h.Top+"/bin/probe")
+		// A plugin's server cannot be given more time, so an earlier start may have failed for lack of it.
+		harness.Await(h, s.said, `"kit_s" (the plugin kit) has failed`, h.Top+"/bin/probe")
 	})
 }
 

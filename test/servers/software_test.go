@@ -18,7 +18,7 @@ func TestPlaywrightReachesTheShellsDevServer(t *testing.T) {
 		port, other := harness.FreePort(h), h.site("another page")
 		h.write("work/site/index.html", `<script>document.write("<h1>" + 6 * 7 + " from the jail</h1>")</script>`)
 		h.configure(fromNpm("browser", "playwright-mcp", fmt.Sprintf(`hosts = ["localhost:%d"]`, port),
-			`args = ["--headless", "--isolated", "--no-sandbox", "--executable-path", "/usr/bin/chromium"]`))
+			`args = ["--headless", "--isolated", "--timeout-action", "60000", "--no-sandbox", "--executable-path", "/usr/bin/chromium"]`))
 		s := h.serve("--publish", strconv.Itoa(port))
 		s.call("process_start", s.command(fmt.Sprintf("exec python3 -m http.server -b 127.0.0.1 -d site %d", port)))
 		url := fmt.Sprintf("http://localhost:%d/", port)
