@@ -101,6 +101,20 @@ exits 1 "$lacks" plugin validate ../p/plugin.json
 `)
 }
 
+func TestAVariableThatAnUpdateMakesSecretIsNotStoredAsText(t *testing.T) {
+	play(t, `
+declares() { package ../p ', "permissions": ["mcp.start"], "mcp": {"id": "s", "command": "x", "permissions": ["mcp.start"], "environment": [{"name": "A", "secret": '$1'}, {"name": "B"}]}'; }
+export DBUS_SESSION_BUS_ADDRESS=unix:path=$TOP/absent
+declares false; plugin import ../p; accept p
+has "$(plugin configure p A=first)" 'set to "first"'
+declares true; plugin import ../p
+refuses "A is secret" plugin configure p A="$value"
+refuses "keyring" plugin configure p A <<< "$value"
+same "$(grep -rlF "$value" ~/.local/state || true)" ""
+has "$(plugin configure p B=second)" 'set to "second"'
+`)
+}
+
 func TestEnableAsksAtATerminal(t *testing.T) {
 	play(t, `
 package .supervisor/plugins/p; same "$(listed)" "p 1.0.0 discovered"

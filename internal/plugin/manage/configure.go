@@ -71,6 +71,7 @@ type Configuration struct {
 }
 
 // Configuration returns the variables of the reviewed copy, and those that only a pending one has.
+// One is secret if either copy says so, since a value in a keyring serves both.
 func (m Manager) Configuration(id string) (*Configuration, error) {
 	state, err := m.Store.Read()
 	if err != nil {
@@ -87,8 +88,10 @@ func (m Manager) Configuration(id string) (*Configuration, error) {
 			return nil, err
 		}
 		for _, s := range settingsOf(r, parsed) {
-			if !slices.ContainsFunc(c.Variables, func(known Setting) bool { return known.Name == s.Name }) {
+			if i := slices.IndexFunc(c.Variables, func(known Setting) bool { return known.Name == s.Name }); i < 0 {
 				c.Variables = append(c.Variables, s)
+			} else if s.Secret {
+				c.Variables[i].Secret = true
 			}
 		}
 	}
