@@ -85,6 +85,36 @@ same "$(listed)" ""
 `)
 }
 
+func TestAServersProgramMustBeInThePackage(t *testing.T) {
+	play(t, `
+starts() { package ../p ', "permissions": ["mcp.start"], "mcp": [{"id": "s", "command": "'$1'", "permissions": ["mcp.start"]}]'; }
+starts ./bin/run; (cd ../p; git init -q; git add .; git commit -qm one)
+lacks='$.mcp[0].command: the package has no file "bin/run"'
+exits 1 "$lacks" plugin validate ../p
+exits 1 "$lacks" plugin validate "file://$TOP/p"
+refuses "$lacks" plugin import ../p
+refuses "$lacks" plugin sign ../p --key ../key --new-key
+mkdir ../p/bin; touch ../p/bin/run; exits 1 "chmod +x" plugin validate ../p
+chmod +x ../p/bin/run; plugin validate ../p; plugin import ../p; accept p
+(cd ../p; git add .; git commit -qm two); plugin validate "file://$TOP/p"
+exits 1 "$lacks" plugin validate ../p/plugin.json
+`)
+}
+
+func TestAVariableThatAnUpdateMakesSecretIsNotStoredAsText(t *testing.T) {
+	play(t, `
+declares() { package ../p ', "permissions": ["mcp.start"], "mcp": {"id": "s", "command": "x", "permissions": ["mcp.start"], "environment": [{"name": "A", "secret": '$1'}, {"name": "B"}]}'; }
+export DBUS_SESSION_BUS_ADDRESS=unix:path=$TOP/absent
+declares false; plugin import ../p; accept p
+has "$(plugin configure p A=first)" 'set to "first"'
+declares true; plugin import ../p
+refuses "A is secret" plugin configure p A="$value"
+refuses "keyring" plugin configure p A <<< "$value"
+same "$(grep -rlF "$value" ~/.local/state || true)" ""
+has "$(plugin configure p B=second)" 'set to "second"'
+`)
+}
+
 func TestEnableAsksAtATerminal(t *testing.T) {
 	play(t, `
 package .supervisor/plugins/p; same "$(listed)" "p 1.0.0 discovered"
