@@ -1,6 +1,7 @@
 package gitfile
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,15 +17,37 @@ func (j *judge) fitsRemote(e *Entry) bool {
 	if v == "." || j.namesRemote(e) {
 		return true
 	}
-	before, after, hasColon := strings.Cut(v, ":")
-	switch {
-	case !hasColon || strings.Contains(before, "/"):
-		return j.fitsLocal(v)
-	case strings.HasPrefix(after, "//"):
-		return j.fitsURL(before, after[len("//"):])
-	default:
-		return isSCPAddress(v)
+	if path, isLocal := localPath(v); isLocal {
+		return !hasControl(path) && j.fitsLocal(path)
 	}
+	if scheme, rest, _ := strings.Cut(v, ":"); strings.HasPrefix(rest, "//") {
+		return fitsURL(scheme, rest[len("//"):])
+	}
+	return isSCPAddress(v)
+}
+
+// LocalRemotes returns the folders of this machine that a config has git push to, each once and as written.
+func LocalRemotes(entries []Entry) (paths []string) {
+	j := judge{remotes: definedRemotes(entries)}
+	for _, e := range entries {
+		isRemote := (e.Section == "remote" || e.Section == "branch") &&
+			slices.Contains([]string{"url", "pushurl", "pushdefault", "remote", "pushremote"}, e.Name)
+		if path, isLocal := localPath(e.Value); isRemote && isLocal && !j.namesRemote(&e) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// localPath returns the folder of this machine that a remote's URL names, if it names one.
+func localPath(url string) (path string, isLocal bool) {
+	if rest, ok := strings.CutPrefix(url, "file://"); ok {
+		path, ok = percentDecode(rest)
+		return path, ok && strings.HasPrefix(path, "/")
+	}
+	before, _, hasColon := strings.Cut(url, ":")
+	return url, url != "" && (!hasColon || strings.Contains(before, "/"))
 }
 
 // namesRemote reports whether the value is a remote's name rather than a path.
@@ -51,11 +74,11 @@ func (j *judge) fitsLocal(path string) bool {
 	return j.places != nil && j.places.LocalRemote(path)
 }
 
-func (j *judge) fitsURL(scheme, rest string) bool {
+func fitsURL(scheme, rest string) bool {
 	switch scheme {
 	case "http", "https":
 		// These are split before they are decoded.
-	case "ssh", "git", "file":
+	case "ssh", "git":
 		var ok bool
 		if rest, ok = percentDecode(rest); !ok || hasControl(rest) {
 			return false
@@ -64,9 +87,6 @@ func (j *judge) fitsURL(scheme, rest string) bool {
 		return false
 	}
 	authority, path, _ := strings.Cut(rest, "/")
-	if scheme == "file" {
-		return authority == "" && rest != "" && j.fitsLocal(rest)
-	}
 	return isAuthority(authority) && isRemotePath(path)
 }
 

@@ -120,18 +120,18 @@ func (f gitFolder) crossesWritableLink(route Route) bool {
 
 // holdWorkTree keeps the jail from later putting a link or a bare repository at a
 // path that a config names. It reports false if a link is on the way already.
-func (f gitFolder) holdWorkTree(route Route) bool {
+func (f gitFolder) holdWorkTree(route Route, mark Mark) bool {
 	if f.crossesWritableLink(route) || len(f.guard.Rules().spec.Anchors) > len(f.guard.spec.Anchors)+maxWorkTrees {
 		return false
 	}
-	f.guard.anchor(Anchor{Path: route.Real, Mark: WorkTree})
+	f.guard.anchor(Anchor{Path: route.Real, Mark: mark})
 	return true
 }
 
 // LocalRemote implements gitfile.Places. A push runs the hooks of a local
 // remote, so one that the jail can write must be a guarded repository, or no repository at all.
 //
-// Git resolves a relative path from the work tree, and a pointer can make any top that of this repository.
+// Git resolves a relative path from the work tree, and a pointer can make any checkout that of this repository.
 func (f gitFolder) LocalRemote(target string) bool {
 	repository := f.path
 	if path.Base(f.path) == ".git" {
@@ -144,7 +144,10 @@ func (f gitFolder) LocalRemote(target string) bool {
 	if isHeld { // it would name another folder after a move. A copy's config is judged anew.
 		f.guard.anchor(Anchor{Path: repository, Mark: Pinned})
 	}
-	for _, f.path = range f.rules.spec.Tops {
+	for _, anchor := range f.rules.spec.Anchors {
+		if f.path = anchor.Path; anchor.Mark != Checkout {
+			continue
+		}
 		if ok, _ := f.admitRemote(target); !ok {
 			return false
 		}
@@ -161,7 +164,7 @@ func (f gitFolder) admitRemote(target string) (ok, isHeld bool) {
 		return true, false
 	}
 	var st unix.Stat_t
-	return f.holdWorkTree(route) && unix.Lstat(route.Real+"/HEAD", &st) != nil, true
+	return f.holdWorkTree(route, WorkTree) && unix.Lstat(route.Real+"/HEAD", &st) != nil, true
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it
@@ -170,5 +173,5 @@ func (f gitFolder) Worktree(target string) bool {
 	route, err := NewResolver().Follow(AbsoluteFrom(f.path, target))
 	at, _ := f.rules.locate(route.Real)
 	return f.at.git.inModules && (err == nil || IsAbsent(err)) && (at.area.Zone == Root || at.area == f.at.area) &&
-		at.git == gitPlace{} && at.protect == nil && at.hidden == nil && f.holdWorkTree(route)
+		at.git == gitPlace{} && at.protect == nil && at.hidden == nil && f.holdWorkTree(route, Checkout)
 }

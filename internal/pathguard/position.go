@@ -59,7 +59,7 @@ func NewRules(spec Spec) *Rules {
 	for i := range spec.Anchors {
 		switch anchor := &spec.Anchors[i]; anchor.Mark {
 		case Expected: // it decides nothing, so it must not pin a folder
-		case WorkTree:
+		case WorkTree, Checkout:
 			r.trees.add(fold(anchor.Path)).value = true
 		case FolderOnly:
 			r.imported = append(r.imported, anchor)

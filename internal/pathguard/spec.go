@@ -57,9 +57,11 @@ const (
 	GitDir                 // a repository that is not named like one
 	GitConfig              // a file that a repository's config includes
 	LineTokens             // the target of a link such as .npmrc
-	// WorkTree is a folder that the host's git takes for a work tree. It may move away, but
+	// WorkTree is a folder that the host's git may enter, as a work tree or a remote. It may move away, but
 	// neither a link nor a bare repository may take its place.
 	WorkTree
+	// Checkout is a WorkTree that a repository has. Git resolves a remote's relative path from it.
+	Checkout
 	// Unprotected ends the protection of the folders above it.
 	Unprotected
 	// Unhidden ends the hiding of the folders above it.

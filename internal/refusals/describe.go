@@ -27,7 +27,7 @@ var wording = map[pathguard.Rule]struct{ reason, remedy string }{
 	pathguard.RuleProtected:  {"it is protected", "review the change and " + onHost},
 	pathguard.RuleGitHook:    {"it is a git hook", "install hooks outside the jail"},
 	pathguard.RuleGitConfig:  {"it is git's config", "use \"git -c KEY=VALUE\" for one command, or allow that key and value under git.settable in your config"},
-	pathguard.RuleGitPointer: {"it tells git where a repository is", "keep the repository in a .git or *.git folder in the workspace"},
+	pathguard.RuleGitPointer: {"it tells git where a repository is", "keep the repository in a .git or *.git folder in the workspace, and add a remote with \"git remote add\""},
 	pathguard.RuleTokenFile:  {"it holds a token", "edit it in place, or " + onHost},
 	pathguard.RuleFollowed:   {"an agent outside the jail would follow a link there", "write an ordinary file, or make the link outside the jail"},
 	pathguard.RuleImported:   {"an agent outside the jail would import a file there", "use another name, or write the file outside the jail"},

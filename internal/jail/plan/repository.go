@@ -130,11 +130,17 @@ func (s *survey) guardRepository(top, own, common string) error {
 		s.anchor(pathguard.GitDir, common, repositoryOrigin)
 	}
 
+	trees := []string{top}
 	// "git worktree prune" and "git gc" delete the record of a work tree that they cannot
 	// find, so each one outside gets an empty stand-in for its pointer.
 	_ = sys.EachEntry(unix.AT_FDCWD, common+"/worktrees", func(name string, _ uint8) bool { // most repositories have none
 		record := common + "/worktrees/" + name
-		if pointer, ok := s.readPointer(record+"/gitdir", ""); ok && record != own && path.Base(pointer) == ".git" && !s.workspace.holds(pointer) {
+		switch pointer, ok := s.readPointer(record+"/gitdir", ""); {
+		case !ok || record == own || path.Base(pointer) != ".git":
+		case s.workspace.holds(pointer):
+			trees = append(trees, path.Dir(pointer))
+			s.holdWorkTree(pathguard.Checkout, path.Dir(pointer))
+		default:
 			if back, _ := s.readPointer(pointer, "gitdir: "); back == record {
 				s.files, s.otherTrees = append(s.files, File{Path: pointer}), append(s.otherTrees, path.Dir(pointer))
 			}
@@ -142,7 +148,7 @@ func (s *survey) guardRepository(top, own, common string) error {
 		return true
 	})
 	s.warnOfAlternates(common)
-	return errors.Join(s.guardConfig(top, common+"/config", 0), s.guardConfig(top, own+"/config.worktree", 0), s.guardModules(own+"/modules", 0))
+	return errors.Join(s.guardConfig(trees, common+"/config", 0), s.guardConfig(trees[:1], own+"/config.worktree", 0), s.guardModules(own+"/modules", 0))
 }
 
 func (s *survey) warnOfStorage(folder string) {
@@ -177,7 +183,7 @@ func (s *survey) guardModules(folder string, depth int) error {
 		return fmt.Errorf("cannot list %s: %w; restore its permissions", folder, err)
 	}
 	if isRepository {
-		inside, err = []string{folder + "/modules"}, s.guardConfig(folder, folder+"/config", 0)
+		inside, err = []string{folder + "/modules"}, s.guardConfig(nil, folder+"/config", 0)
 	}
 	for _, next := range inside {
 		err = cmp.Or(err, s.guardModules(next, depth+1))
@@ -188,9 +194,9 @@ func (s *survey) guardModules(folder string, depth int) error {
 // maxIncludeDepth is git's own limit.
 const maxIncludeDepth = 10
 
-// guardConfig treats the files that a config includes as part of it, and holds the
-// work trees that it names. Git resolves a remote's path from top.
-func (s *survey) guardConfig(top, file string, depth int) error {
+// guardConfig treats the files that a config includes as part of it, and holds the work trees and the
+// remotes that it names. Git resolves a remote's path from any of the repository's trees.
+func (s *survey) guardConfig(trees []string, file string, depth int) error {
 	anchor := pathguard.Anchor{Path: path.Clean(file), Mark: pathguard.GitConfig, Origin: repositoryOrigin}
 	route, _ := s.host.follow(file) // a file that is missing now may not be planted either
 	if depth > 0 || len(route.Links) > 0 {
@@ -203,38 +209,38 @@ func (s *survey) guardConfig(top, file string, depth int) error {
 	if err != nil && (depth == 0 || s.workspace.holds(route.Real)) {
 		return fmt.Errorf("cannot read %s, and so cannot guard the files that it names: %w; mend it outside the jail", file, err)
 	}
+	for _, entry := range entries {
+		if entry.Key() == "core.worktree" {
+			trees = append(slices.Clip(trees), pathguard.AbsoluteFrom(path.Dir(file), entry.Value))
+			s.holdWorkTree(pathguard.Checkout, trees[len(trees)-1])
+		}
+	}
+	remotes := gitfile.LocalRemotes(entries)
 	if depth == 0 {
 		// People type this name whether or not the remote is there, and another jail may remove it.
-		s.holdWorkTree(top, "origin")
+		remotes = append(remotes, "origin")
+	}
+	for _, tree := range trees {
+		for _, remote := range remotes {
+			s.holdWorkTree(pathguard.WorkTree, s.gitPath(tree, remote))
+		}
 	}
 	for _, entry := range entries {
-		isLocal := entry.Value != "" && (!strings.Contains(entry.Value, ":") || path.IsAbs(entry.Value))
-		switch {
-		case isInclude(entry):
-			if err := s.guardConfig(top, s.gitPath(path.Dir(file), entry.Value), depth+1); err != nil {
-				return err
-			}
-		case entry.Key() == "core.worktree":
-			s.holdWorkTree(path.Dir(file), entry.Value)
-		case isLocal && (entry.Section == "remote" || entry.Section == "branch") &&
-			slices.Contains([]string{"url", "pushurl", "pushdefault", "remote", "pushremote"}, entry.Name):
-			// Git takes a word that names no remote for a folder.
-			if slices.ContainsFunc(entries, func(e gitfile.Entry) bool {
-				return !strings.HasSuffix(entry.Name, "url") && e.Section == "remote" && e.Name == "url" && e.Subsection == entry.Value
-			}) {
-				continue
-			}
-			s.holdWorkTree(top, entry.Value)
+		if !isInclude(entry) {
+			continue
+		}
+		if err := s.guardConfig(trees, s.gitPath(path.Dir(file), entry.Value), depth+1); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *survey) holdWorkTree(from, written string) {
+func (s *survey) holdWorkTree(mark pathguard.Mark, absolute string) {
 	// The user's own bare repository is left as it is.
-	if route, _ := s.host.follow(pathguard.AbsoluteFrom(from, written)); s.workspace.holds(route.Real) &&
+	if route, _ := s.host.follow(absolute); s.workspace.holds(route.Real) &&
 		!strings.HasSuffix(route.Real, ".git") && !s.isBareRepository(route.Real) {
-		s.anchor(pathguard.WorkTree, route.Real, repositoryOrigin)
+		s.anchor(mark, route.Real, repositoryOrigin)
 	}
 }
 

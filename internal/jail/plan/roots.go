@@ -78,7 +78,7 @@ func (s *survey) addTop(top string) {
 	s.mark(pathguard.Expected, s.policy.Expected, top)
 	s.mark(pathguard.Protected, s.policy.Protected, top)
 	s.mark(pathguard.Instructions, s.policy.Instructions, top)
-	s.anchor(pathguard.WorkTree, top, "")
+	s.anchor(pathguard.Checkout, top, "")
 	s.foldsCase = s.foldsCase || s.exists(top+"/.GIT")
 	for _, name := range s.policy.LineTokenFiles {
 		if route, _ := s.host.follow(top + "/" + name.Value); len(route.Links) > 0 { // a dangling link counts too
