@@ -43,27 +43,34 @@ func fetch(setting *cli.Setting, pol *policy.Policy, s *policy.Server) (*tokens,
 }
 
 func writtenTokens(pol *policy.Policy, s *policy.Server) (found []secrets.Secret) {
-	add := func(pair, separator string, token func(value string) string) {
-		if name, value, _ := strings.Cut(pair, separator); pol.IsToken(name, token(value)) && value != "" {
-			found = append(found, secrets.Secret{Name: name, Value: secrets.New(token(value))})
+	add := func(name, value string) {
+		if pol.IsToken(name, value) && value != "" {
+			found = append(found, secrets.Secret{Name: name, Value: secrets.New(value)})
 		}
 	}
-	whole := func(value string) string { return value }
+	addPair := func(pair string) {
+		name, value, _ := strings.Cut(pair, "=")
+		add(name, value)
+	}
 	for _, variable := range s.Env {
-		add(variable, "=", whole)
+		addPair(variable)
 	}
 	for _, header := range s.Headers {
-		// A server repeats a token without its scheme, such as "Bearer".
-		add(header, ": ", func(value string) string {
-			value = strings.TrimSpace(value)
-			return value[strings.LastIndexByte(value, ' ')+1:]
-		})
+		// A server repeats a token without its scheme, such as "Bearer", and each cookie by itself.
+		name, value, _ := strings.Cut(header, ": ")
+		if value = strings.TrimSpace(value); !strings.EqualFold(name, "Cookie") {
+			add(name, value[strings.LastIndexByte(value, ' ')+1:])
+			continue
+		}
+		for cookie := range strings.SplitSeq(value, ";") {
+			add(name, strings.TrimSpace(cookie[strings.IndexByte(cookie, '=')+1:]))
+		}
 	}
 	_, query, _ := strings.Cut(s.URL, "?")
 	for parameter := range strings.SplitSeq(query, "&") {
-		add(parameter, "=", whole)
+		addPair(parameter)
 		if decoded, err := url.QueryUnescape(parameter); err == nil && decoded != parameter { // as the server has it
-			add(decoded, "=", whole)
+			addPair(decoded)
 		}
 	}
 	return found
