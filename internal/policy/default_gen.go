@@ -20,6 +20,7 @@ var parsedDefault = Policy{
 		{"/opt", "policies/default.toml:8", true},
 		{"/snap", "policies/default.toml:8", true},
 		{"/var/lib/dpkg", "policies/default.toml:9", true},
+		{"/var/lib/apt/lists", "policies/default.toml:9", true},
 		{"/var/lib/rpm", "policies/default.toml:9", true},
 		{"/var/lib/texmf", "policies/default.toml:9", true},
 		{"/var/lib/ghc", "policies/default.toml:9", true},
