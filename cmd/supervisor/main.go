@@ -111,9 +111,11 @@ func printHelp(args []string) int {
 
 func printVersion(args []string) int {
 	var asJSON bool
-	_, err := cli.Command{Name: "version", Usage: "[--json]", Flags: []cli.Flag{cli.JSONFlag(&asJSON)}}.Parse(args)
+	operands, err := cli.Command{Name: "version", Usage: "[--json]", Flags: []cli.Flag{cli.JSONFlag(&asJSON)}}.Parse(args)
 	switch {
 	case err != nil:
+	case len(operands) > 0:
+		err = fmt.Errorf("unexpected argument %s; see \"supervisor version --help\"", operands[0])
 	case asJSON:
 		err = cli.PrintJSON(map[string]string{"version": cli.Version(version), "arch": runtime.GOARCH})
 	default:
