@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"supervisor/internal/session"
 	"supervisor/internal/setup"
 	"supervisor/internal/sys"
+	"supervisor/internal/text"
 )
 
 type setupCommand struct {
@@ -55,6 +57,9 @@ func checkServeFlags(flags []string) error {
 	if err != nil || len(flags) == 0 {
 		return err
 	}
+	if err := checkFullPaths(options); err != nil {
+		return err
+	}
 	refusal := session.Check(options)
 	if refusal != nil && session.Check(cli.Options{}) != nil { // home, for one, is no workspace
 		empty, err := os.MkdirTemp("", "supervisor-setup-")
@@ -69,6 +74,23 @@ func checkServeFlags(flags []string) error {
 	}
 	if refusal != nil {
 		return fmt.Errorf("serve would not start with these flags: %w", refusal)
+	}
+	return nil
+}
+
+// checkFullPaths refuses a relative path that opens walls. The agent starts "serve" in every project, and
+// there it would name another folder, or a policy that the project has brought.
+func checkFullPaths(options cli.Options) error {
+	paths := options.AddDirs
+	if policy.NamesFile(options.Policy) {
+		paths = append(slices.Clip(paths), options.Policy)
+	}
+	for _, name := range paths {
+		if full, err := filepath.Abs(name); err != nil {
+			return err
+		} else if !filepath.IsAbs(name) {
+			return fmt.Errorf("%s would mean something else in each project; write %s", text.ShellWord(name), text.ShellWord(full))
+		}
 	}
 	return nil
 }

@@ -8,10 +8,15 @@ import (
 	"strings"
 )
 
+// NamesFile reports whether a value of --policy is a file, and not a preset.
+func NamesFile(name string) bool {
+	return strings.Contains(name, "/") || strings.HasSuffix(name, ".toml")
+}
+
 // configs adds every layer below the agent, lowest first.
 func (l *loader) configs() (err error) {
 	policyFile := ""
-	if name := l.from.Policy; strings.Contains(name, "/") || strings.HasSuffix(name, ".toml") {
+	if name := l.from.Policy; NamesFile(name) {
 		if policyFile, err = filepath.Abs(name); err != nil {
 			return err
 		}

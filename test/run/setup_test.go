@@ -45,6 +45,7 @@ func TestSetupRegistersNoFlagsThatServeRefuses(t *testing.T) {
 		"--agent acept-edits": "accept-edits", "--backend docker": "no such backend", "--policy nosuch": "nosuch",
 		"--allow-host http://x/y": "http://x/y", "--add-dir /absent": "no such folder", "--secret TOKEN": "only placeholders",
 		"--backend container": "needs an image", "--add-dir ~": "home", "--worktree ../x": "no name for a branch",
+		"--add-dir ../elsewhere": "write " + m.Top + "/elsewhere", "--policy team.toml": "in each project",
 	} {
 		for _, folder := range []string{".", "~"} {
 			if got := m.Shell("cd " + folder + "; supervisor setup claude --yes -- " + flags); got.Status != 125 || !strings.Contains(got.Output, want) {
