@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/cli"
 	"supervisor/internal/plugin/bundle"
 	"supervisor/internal/plugin/manage"
@@ -92,7 +93,7 @@ func readKey(path string) (ed25519.PrivateKey, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile))
-	if block, _ := pem.Decode(manifest.WithoutBOM(data)); err == nil && block != nil && block.Type == keyBlock {
+	if block, _ := pem.Decode(bom.Trim(data)); err == nil && block != nil && block.Type == keyBlock {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // the remedy is the same
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/statefile"
 )
 
@@ -34,8 +35,6 @@ func FormatOf(path string) Format {
 // MaxSize bounds a file. Claude Code keeps history among its settings.
 const MaxSize = 32 << 20
 
-const byteOrderMark = "\ufeff"
-
 // A Document is a valid file whose top is a table. Each edit makes a new tree, so nodes from before are stale.
 type Document struct {
 	Format Format
@@ -50,9 +49,9 @@ func Parse(format Format, data []byte) (*Document, error) {
 		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
 	d := &Document{Format: format, newline: statefile.Newline(data)}
-	text, hasMark := strings.CutPrefix(string(data), byteOrderMark)
+	text, hasMark := strings.CutPrefix(string(data), bom.Mark)
 	if hasMark {
-		d.mark = byteOrderMark
+		d.mark = bom.Mark
 	}
 	return d, d.read(text)
 }

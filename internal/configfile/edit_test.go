@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"pgregory.net/rapid"
 
+	"supervisor/internal/bom"
 	"supervisor/test/seeded"
 )
 
@@ -20,7 +21,7 @@ type failer interface{ Fatalf(string, ...any) }
 
 // decode is the libraries' reading, which shares nothing with the editor's tree.
 func decode(t failer, format Format, text string) (whole map[string]any) {
-	whole, text = map[string]any{}, strings.TrimPrefix(text, byteOrderMark)
+	whole, text = map[string]any{}, bom.Trim(text)
 	var err error
 	if format == TOML {
 		err = toml.Unmarshal([]byte(text), &whole)
@@ -204,7 +205,7 @@ func document(t *rapid.T, format Format) (text string) {
 			}
 		}
 	}
-	return pick(t, "", byteOrderMark) + strings.ReplaceAll(strings.TrimSuffix(text, pick(t, "", "\n")), "\n", pick(t, "\n", "\r\n"))
+	return pick(t, "", bom.Mark) + strings.ReplaceAll(strings.TrimSuffix(text, pick(t, "", "\n")), "\n", pick(t, "\n", "\r\n"))
 }
 
 func TestAnEditChangesOneValueAndNothingElse(t *testing.T) {

@@ -1,7 +1,11 @@
 // Package dotenv reads .env files, and makes stand-ins that have their keys and none of their values.
 package dotenv
 
-import "strings"
+import (
+	"strings"
+
+	"supervisor/internal/bom"
+)
 
 const (
 	blanks = " \t"
@@ -12,7 +16,7 @@ const (
 
 // normalize drops a byte-order mark, and ends all lines alike.
 func normalize(content string) string {
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(content, "\uFEFF"))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(bom.Trim(content))
 }
 
 // Value returns the last value that a dotenv file gives a variable. Nothing is

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"supervisor/internal/bom"
 )
 
 func TestWriteKeepsConventions(t *testing.T) {
@@ -17,8 +19,8 @@ func TestWriteKeepsConventions(t *testing.T) {
 		{"", "a\r\nb\n", "a\r\nb\n"},
 		{"x\n", "a\r\nb\n", "a\nb\n"},
 		{"x\r\n", "a\r\nb\n", "a\r\nb\r\n"},
-		{byteOrderMark + "x", "a", byteOrderMark + "a"},
-		{byteOrderMark + "x", byteOrderMark + "a", byteOrderMark + "a"},
+		{bom.Mark + "x", "a", bom.Mark + "a"},
+		{bom.Mark + "x", bom.Mark + "a", bom.Mark + "a"},
 		{"a\n\nb\r\n\r\nc\r\n", "a\n\nnew\nb\n\nc", "a\n\nnew\r\nb\r\n\r\nc"},
 		{"caf\xe9\nx\n", "y\ncaf\uFFFD\n", "y\ncaf\xe9\n"},
 		{"\x00\r\n", "a\n", "a\n"},
@@ -88,7 +90,7 @@ func TestWriteLimits(t *testing.T) {
 func TestWritingWhatWasReadChangesNothing(t *testing.T) {
 	tools := workspace(t, nil)
 	rapid.Check(t, func(t *rapid.T) {
-		content := joined(1, byteOrderMark).Draw(t, "mark") + joined(30, "a", "b", "\n", "\r\n", "\xe9", "\xe8", replacement).Draw(t, "content")
+		content := joined(1, bom.Mark).Draw(t, "mark") + joined(30, "a", "b", "\n", "\r\n", "\xe9", "\xe8", replacement).Draw(t, "content")
 		put(t, tree{"f": content})
 		r, err := tools.Read(t.Context(), ReadArgs{Path: "f"})
 		check(t, err)
@@ -109,7 +111,7 @@ func TestEdit(t *testing.T) {
 		{"a\r\nb", "b", "b\nc", "a\r\nb\r\nc", 2},
 		{"a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n", 2},
 		{"a\nb\r\nc\r\nd\n", "a\nb\nc\nd\n", "a\nX\nc\nd\n", "a\nX\r\nc\r\nd\n", 1},
-		{byteOrderMark + "a\xff\n", "a", "b", byteOrderMark + "b\xff\n", 1},
+		{bom.Mark + "a\xff\n", "a", "b", bom.Mark + "b\xff\n", 1},
 		{strings.Repeat("a", 90) + "b", strings.Repeat("a", 40) + "b", "", strings.Repeat("a", 50), 1},
 		{"a\r\na\n", "a", "x\ny", "x\r\ny\r\nx\ny\n", 4},
 	} {

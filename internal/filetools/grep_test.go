@@ -9,11 +9,13 @@ import (
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"supervisor/internal/bom"
 )
 
 func TestGrep(t *testing.T) {
 	tools := workspace(t, tree{
-		".gitignore": "*.log\n", ".git/config": "word", ".hidden": "word\n", "a.go": byteOrderMark + "Word\r\nw.rd\n", "a/b.txt": "x\nword",
+		".gitignore": "*.log\n", ".git/config": "word", ".hidden": "word\n", "a.go": bom.Mark + "Word\r\nw.rd\n", "a/b.txt": "x\nword",
 		"binary": "word\x00", "x.log": "word only-logged\n", "n": "1\nhit\n3\nhit\n5\n6\n7\nhit\n",
 	})
 	check(t, os.Symlink("a", "link"))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/dotenv"
 )
 
@@ -124,7 +125,7 @@ func readLines(src *source, offset, limit int64) (ReadResult, error) {
 	}
 	result := ReadResult{Offset: offset, FileSizeBytes: src.file.size}
 	if pos == 0 {
-		pos = int64(markLength(asString(src.slice(0, len(byteOrderMark)))))
+		pos = int64(markLength(asString(src.slice(0, len(bom.Mark)))))
 	}
 	size, lineCut := result.fill(src.slice(pos, MaxOutputBytes+utf8.UTFMax), limit)
 

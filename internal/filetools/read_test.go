@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"supervisor/internal/bom"
 )
 
 // joined draws a text made of the given pieces.
@@ -50,7 +52,7 @@ func TestReadPagesCoverTheFile(t *testing.T) {
 func TestReadKinds(t *testing.T) {
 	png := "\x89PNG\r\n\x1a\n\x00\x00"
 	tools := workspace(t, tree{
-		"long": strings.Repeat("€", 100_000) + "\nend", "latin": "caf\xe9\n", "marked": byteOrderMark + "a\n",
+		"long": strings.Repeat("€", 100_000) + "\nend", "latin": "caf\xe9\n", "marked": bom.Mark + "a\n",
 		"picture.txt": png, "text.gif": "GIF89a is a format\n", "binary": "a\x00", "wide": "\xff\xfea\x00",
 		"d/b": "", "d/a/x": "", "d/new\nline": "",
 	})

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"supervisor/internal/bom"
 )
 
 const (
-	byteOrderMark = "\uFEFF"
-	replacement   = "\uFFFD"
+	replacement = "\uFFFD"
 	// sniffBytes is how much of a file decides whether it is text.
 	sniffBytes = 4096
 )
@@ -34,7 +35,7 @@ func isUTF16(content string) bool {
 
 // markLength is the size of the byte-order mark that starts content, if any.
 func markLength(content string) int {
-	return len(content) - len(strings.TrimPrefix(content, byteOrderMark))
+	return len(content) - len(bom.Trim(content))
 }
 
 // visible is text as a model sees it. Write relies on this being the only

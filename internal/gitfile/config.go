@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strconv"
 	"strings"
+
+	"supervisor/internal/bom"
 )
 
 // Span is the byte range [Start, End) of a file.
@@ -75,8 +77,8 @@ func ParseConfig(data []byte) ([]Entry, error) {
 // ScanConfig is ParseConfig for callers that rewrite the file.
 func ScanConfig(data []byte) (Config, error) {
 	s := scanner{data: data, line: 1, keyBudget: keyBudgetBase + keyBudgetPerByte*len(data)}
-	if bytes.HasPrefix(data, []byte(byteOrderMark)) {
-		s.pos = len(byteOrderMark)
+	if bytes.HasPrefix(data, []byte(bom.Mark)) {
+		s.pos = len(bom.Mark)
 	}
 	if err := checkBytes(data); err != nil {
 		return Config{}, err
@@ -101,8 +103,6 @@ func ScanConfig(data []byte) (Config, error) {
 	}
 	return s.config, nil
 }
-
-const byteOrderMark = "\xef\xbb\xbf"
 
 // Every key repeats its header, so one long header over many short entries
 // would make work on keys quadratic. The sum of their lengths is bounded.

@@ -69,6 +69,12 @@ func (t Target) IsLoopback() bool {
 	return t.Host == localhost || address.IsLoopback()
 }
 
+// IsLoopback is the method of that name for a host as people write it, without brackets.
+func IsLoopback(host string) bool {
+	host, err := canonicalHost(host)
+	return err == nil && Target{Host: host}.IsLoopback()
+}
+
 // ParsePort reads a port in decimal. It takes one spelling of each, since other programs read "010" as octal.
 func ParsePort(text string) (uint16, error) {
 	port, err := strconv.ParseUint(text, 10, 16)

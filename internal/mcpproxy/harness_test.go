@@ -186,7 +186,10 @@ func withProxy(t *testing.T, pins string, test func(*bench), fakes ...*fake) {
 	synctest.Test(t, func(t *testing.T) {
 		b, config := &bench{T: t}, Config{PinFolder: pins, OwnTools: []string{"read_file"}}
 		for _, f := range fakes {
-			config.Upstreams = append(config.Upstreams, Upstream{Name: f.name, Origin: f.name + ".toml:1", Start: f.start, DisabledTools: f.disabled, Roots: []string{"/our root"}})
+			config.Upstreams = append(config.Upstreams, Upstream{
+				Name: f.name, Origin: f.name + ".toml:1", Start: f.start, DisabledTools: f.disabled, Roots: []string{"/our root"},
+				StartTimeout: 30 * time.Second, CallTimeout: time.Minute,
+			})
 		}
 		var err error
 		if b.Proxy, err = New(b, config); err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"supervisor/internal/bom"
 )
 
 // Reply is the answer to a request: an error if it has one, and otherwise a result.
@@ -81,7 +83,7 @@ func parse(data []byte) (m message, err error) {
 		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	}
 	joinLines(data)
-	r := newReader(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	r := newReader(bom.Trim(data))
 	parts := map[string]*Object{"result": &m.Result, "error": &m.Error, "params": &m.params}
 	err = r.members(func(name string) (err error) {
 		if part := parts[name]; part != nil && r.PeekKind() == '{' {

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	defaultStartTimeout = 30 * time.Second
-	defaultCallTimeout  = time.Minute
 	// The pause before a restart doubles from minBackOff to maxBackOff, and starts over after a run of that length.
 	minBackOff = 250 * time.Millisecond
 	maxBackOff = time.Minute
@@ -63,7 +61,6 @@ type state struct {
 func (s state) isFirst() bool { return s.link == nil && s.failure == nil }
 
 func newServer(p *Proxy, u Upstream) *server {
-	u.StartTimeout, u.CallTimeout = cmp.Or(u.StartTimeout, defaultStartTimeout), cmp.Or(u.CallTimeout, defaultCallTimeout)
 	return &server{
 		Upstream: u, proxy: p, pins: newPins(p.config.PinFolder, &u), calls: make(chan struct{}, maxCalls),
 		relist: make(chan struct{}, 1), doubt: make(chan struct{}, 1), state: state{over: make(chan struct{})}, watched: map[string]*watch{},

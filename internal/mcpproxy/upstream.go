@@ -32,6 +32,7 @@ type Upstream struct {
 	// Roots are the folders that it is told of, in place of the client's.
 	Roots []string
 
+	// Both must be set.
 	StartTimeout, CallTimeout time.Duration
 
 	Start   func(context.Context) (Process, error)

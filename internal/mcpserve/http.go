@@ -18,6 +18,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"supervisor/internal/hostrule"
 )
 
 const endpoint = "/mcp"
@@ -52,7 +54,7 @@ type httpHandler struct {
 
 func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+	case !hostrule.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 		http.Error(w, "the Host header must name localhost or a loopback address", http.StatusForbidden)
 	case !isOwnOrigin(r):
 		http.Error(w, "requests from web pages are refused", http.StatusForbidden)

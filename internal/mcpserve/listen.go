@@ -16,6 +16,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/hostrule"
 )
 
 // Address is where to listen: a loopback port or a Unix socket.
@@ -42,7 +44,7 @@ func ParseAddress(text string) (Address, error) {
 	if err != nil {
 		return Address{}, errors.New("expected PORT, 127.0.0.1:PORT or unix:PATH")
 	}
-	if !isLoopback(host) {
+	if !hostrule.IsLoopback(host) {
 		return Address{}, errors.New("only loopback is served; use 127.0.0.1:" + port)
 	}
 	ip, err := netip.ParseAddr(host)
@@ -50,11 +52,6 @@ func ParseAddress(text string) (Address, error) {
 		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	return Address{port: netip.AddrPortFrom(ip, uint16(number))}, nil
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
 // Listener is an open address and the token that its clients need.

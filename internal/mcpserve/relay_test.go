@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"supervisor/internal/approval"
 	"supervisor/internal/mcpproxy"
@@ -64,7 +65,7 @@ func startAskingServer(ctx context.Context) (mcpproxy.Process, error) {
 // A list waits only so long for a server, so a test that lists runs on the clock of synctest.
 func relayedStream(t *testing.T) func(line string, parts ...string) string {
 	proxy, err := mcpproxy.New(askingHost{}, mcpproxy.Config{
-		Upstreams: []mcpproxy.Upstream{{Name: "s", Start: startAskingServer}},
+		Upstreams: []mcpproxy.Upstream{{Name: "s", Start: startAskingServer, StartTimeout: 30 * time.Second, CallTimeout: time.Minute}},
 		Prompts:   []mcpproxy.Prompt{{Name: "fixed", Text: "a draft"}}, Resources: []mcpproxy.Resource{{URI: "own://r", Name: "r", Text: "a page"}},
 	})
 	if err != nil {

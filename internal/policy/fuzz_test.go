@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"supervisor/internal/bom"
 	"supervisor/policies"
 )
 
@@ -57,7 +58,7 @@ func FuzzTree(f *testing.F) {
 	addConfigs(func(data []byte) { f.Add(data) })
 	f.Fuzz(func(t *testing.T, data []byte) {
 		root, err := readTree("f", data)
-		if err != nil || bytes.HasPrefix(data, []byte(byteOrderMark)) {
+		if err != nil || bytes.HasPrefix(data, []byte(bom.Mark)) {
 			return
 		}
 		whole := map[string]any{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/statefile"
 )
 
@@ -61,7 +62,7 @@ func openGrantFile(name string, data []byte) (*grantFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; the file is left as it is", err)
 	}
-	body := bytes.TrimPrefix(data, []byte(byteOrderMark))
+	body := bom.Trim(data)
 	f := &grantFile{name: name, mark: data[:len(data)-len(body)], body: body, array: parsed.root.child("grants")}
 	if f.array == nil {
 		f.array = &node{}

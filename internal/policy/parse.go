@@ -1,13 +1,13 @@
 package policy
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/pathrule"
 	"supervisor/internal/text"
 )
@@ -39,7 +39,7 @@ type parser struct {
 }
 
 func parse(from source, data []byte, known folders) (*layer, error) {
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	data = bom.Trim(data)
 	p := parser{source: from, folders: known}
 	// A test checks the presets, so that no start has to.
 	if from.standing == shipped {

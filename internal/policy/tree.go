@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	byteOrderMark = "\ufeff"
-	noBreakSpace  = "\u00a0"
+	noBreakSpace = "\u00a0"
 	// maxKeys bounds the decoder's search for duplicates, which is quadratic.
 	maxKeys = 10_000
 )

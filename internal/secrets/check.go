@@ -5,12 +5,12 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/bom"
 )
 
 // MaxBytes is the size of the largest value. The kernel's keyring takes no more.
 const MaxBytes = 32<<10 - 1
-
-const byteOrderMark = "\ufeff"
 
 // ErrTooLarge is the error for a value above MaxBytes.
 var ErrTooLarge = errors.New("the value has 32 KiB or more")
@@ -18,7 +18,7 @@ var ErrTooLarge = errors.New("the value has 32 KiB or more")
 // Parse accepts what can be a variable's value. It drops what echo, editors and most commands add, whatever
 // the source: a byte-order mark, one final line ending, and blank lines around a value of one line.
 func Parse(data []byte) (Value, error) {
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	data = bom.Trim(data)
 	if line, ok := onlyLine(data); ok {
 		data = line
 	} else if lines, ok := bytes.CutSuffix(data, []byte("\n")); ok {
@@ -49,7 +49,7 @@ func onlyLine(data []byte) (only []byte, ok bool) {
 }
 
 // MaxInput is the most that Parse can accept, and so all that a reader need take.
-const MaxInput = len(byteOrderMark) + MaxBytes + len("\r\n")
+const MaxInput = len(bom.Mark) + MaxBytes + len("\r\n")
 
 // Shield keeps this process out of core files, and its memory, environment and
 // descriptors from the user's other processes. Call it before a value is read.

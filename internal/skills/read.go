@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/pathguard"
 	"supervisor/internal/refusals"
 	"supervisor/internal/sys"
@@ -128,6 +129,6 @@ func (l *Library) readText(folder, untrusted string) (string, error) {
 	case !utf8.ValidString(content) || strings.ContainsRune(content, 0):
 		return "", errNotText
 	default:
-		return strings.TrimPrefix(content, "\uFEFF"), nil
+		return bom.Trim(content), nil
 	}
 }

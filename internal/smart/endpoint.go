@@ -3,11 +3,11 @@ package smart
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"supervisor/internal/hostrule"
 	"supervisor/internal/policy"
 )
 
@@ -27,7 +27,7 @@ func newEndpoint(model policy.Model, keys keySource) (endpoint, error) {
 	if err != nil || base.Hostname() == "" || base.User != nil || (base.Scheme != "https" && base.Scheme != "http") {
 		return endpoint{}, fmt.Errorf("the api_base of provider %q must be an https or http URL with no user name (%s)", model.Provider, model.Origin)
 	}
-	e := endpoint{model: model, url: base.JoinPath("chat/completions"), header: http.Header{}, local: isLoopback(base.Hostname())}
+	e := endpoint{model: model, url: base.JoinPath("chat/completions"), header: http.Header{}, local: hostrule.IsLoopback(base.Hostname())}
 	if base.Scheme != "https" && !e.local && (model.KeyVariable != "" || len(model.Headers) > 0 || base.RawQuery != "") {
 		return endpoint{}, fmt.Errorf("provider %q would get its credentials unencrypted; give it an https api_base (%s)", model.Provider, model.Origin)
 	}
@@ -57,11 +57,6 @@ func newEndpoint(model policy.Model, keys keySource) (endpoint, error) {
 	}
 	slices.SortFunc(e.secrets, func(a, b string) int { return len(b) - len(a) })
 	return e, nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())
 }
 
 // redact strikes the secrets out of text that the server chose.

@@ -7,8 +7,7 @@ import (
 )
 
 const (
-	byteOrderMark = "\xef\xbb\xbf"
-	blanks        = " \t"
+	blanks = " \t"
 
 	// maxHeader keeps time linear: a header is read again for every unit under it.
 	maxHeader = 4096

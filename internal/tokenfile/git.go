@@ -3,6 +3,7 @@ package tokenfile
 import (
 	"strings"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/gitfile"
 )
 
@@ -13,8 +14,8 @@ func parseGit(keys Keys, data []byte) (document, error) {
 	}
 	text := string(data)
 	var doc document
-	if strings.HasPrefix(text, byteOrderMark) {
-		doc.mark = byteOrderMark
+	if strings.HasPrefix(text, bom.Mark) {
+		doc.mark = bom.Mark
 	}
 	headers, entries, comments := config.Headers, config.Entries, config.Comments
 	for pos := len(doc.mark); pos < len(text); {

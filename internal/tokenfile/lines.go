@@ -3,6 +3,8 @@ package tokenfile
 import (
 	"errors"
 	"strings"
+
+	"supervisor/internal/bom"
 )
 
 // line is one physical line; its parts make it up exactly.
@@ -35,7 +37,7 @@ func splitLines(text string) []line {
 // parseLines reads the union of several dialects. Where they disagree it takes
 // the reading that hides more.
 func parseLines(keys Keys, data []byte) (document, error) {
-	text, marked := strings.CutPrefix(string(data), byteOrderMark)
+	text, marked := strings.CutPrefix(string(data), bom.Mark)
 	if err := checkText(text); err != nil {
 		return document{}, err
 	}
@@ -45,7 +47,7 @@ func parseLines(keys Keys, data []byte) (document, error) {
 	}
 	var doc document
 	if marked {
-		doc.mark = byteOrderMark
+		doc.mark = bom.Mark
 	}
 	for lines := splitLines(text); len(lines) > 0; {
 		l, size := lines[0], 1

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"supervisor/internal/bom"
 )
 
 func TestRestore(t *testing.T) {
@@ -135,7 +137,7 @@ func TestNoEditRevealsAToken(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	pieces := []string{
 		`\`, "\\\n", `"`, `"""`, "\n", "\r\n", " ", "\n  ", "#", "[", "]", "[x]", "[http]\n", "\nk=v\n", "\nk = [",
-		"\ntoken =", "evil", "@", "https://", byteOrderMark,
+		"\ntoken =", "evil", "@", "https://", bom.Mark,
 	}
 	const rounds = 20000
 	accepted := 0

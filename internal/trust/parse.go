@@ -12,13 +12,13 @@ import (
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/text"
 )
 
 const (
-	trustedKey    = "trusted"
-	untrustedKey  = "untrusted"
-	byteOrderMark = "\ufeff"
+	trustedKey   = "trusted"
+	untrustedKey = "untrusted"
 )
 
 // A document is the file of folders with the place of each part, so that an edit touches nothing else.
@@ -42,7 +42,7 @@ type item struct {
 
 func parseFolders(file string, data []byte) (*document, error) {
 	d := &document{file: file, data: data, closing: map[string]int{}, line: 1}
-	body := bytes.TrimPrefix(data, []byte(byteOrderMark))
+	body := bom.Trim(data)
 	if d.start = len(data) - len(body); !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return nil, fmt.Errorf("%s: the file is not UTF-8 text; save it as UTF-8", d.origin(firstNonText(data)))
 	}

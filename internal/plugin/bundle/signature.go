@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"supervisor/internal/bom"
 	"supervisor/internal/plugin/manifest"
 )
 
@@ -103,7 +104,7 @@ type member struct {
 }
 
 func readMembers(data []byte) (all members, err error) {
-	data = manifest.WithoutBOM(data)
+	data = bom.Trim(data)
 	if value := jsontext.Value(data); value.Kind() != '{' || !value.IsValid() {
 		return nil, errors.New(`the manifest is no JSON object of valid Unicode; mend any \u escape that is half a pair`)
 	}

@@ -52,13 +52,8 @@ func Parse(source, revision string) (Remote, error) {
 		return Remote{}, errors.New("a repository is named by an https:// or file:/// URL, or as OWNER/NAME on GitHub; clone any other yourself, and import that folder")
 	case parsed.User != nil || strings.Contains(address, "?"):
 		return Remote{}, errors.New("the URL holds credentials or a query; clone a private repository yourself, and import that folder")
-	case parsed.Scheme == "http" && !isLoopback(parsed.Hostname()):
+	case parsed.Scheme == "http" && !hostrule.IsLoopback(parsed.Hostname()):
 		return Remote{}, fmt.Errorf("anyone on the way could change what comes from %s over http; use https", parsed.Hostname())
 	}
 	return Remote{address, revision, parsed.Scheme}, nil
-}
-
-func isLoopback(host string) bool {
-	target, err := hostrule.NewTarget(host, 80)
-	return err == nil && target.IsLoopback()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"pgregory.net/rapid"
 
+	"supervisor/internal/bom"
 	"supervisor/test/seeded"
 )
 
@@ -39,7 +40,7 @@ func published(t testing.TB) func(data []byte) error {
 		t.Fatal(err)
 	}
 	return func(data []byte) error {
-		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(WithoutBOM(data)))
+		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(bom.Trim(data)))
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func TestTheSchemaAgreesOnMutations(t *testing.T) {
 		for range 20 {
 			var value any
 			seed := rapid.SampledFrom([]string{seeds[0], rapid.SampledFrom(seeds).Draw(t, "other")}).Draw(t, "seed")
-			if err := json.Unmarshal(WithoutBOM([]byte(seed)), &value); err != nil {
+			if err := json.Unmarshal(bom.Trim([]byte(seed)), &value); err != nil {
 				t.Fatal(err)
 			}
 			data, _ := json.Marshal(mutate(t, value))
@@ -134,7 +135,7 @@ func FuzzParse(f *testing.F) {
 			ID, Instructions string
 			Permissions      Permissions
 		}
-		if err := errors.Join(judge(data), json.Unmarshal(WithoutBOM(data), &plain)); err != nil {
+		if err := errors.Join(judge(data), json.Unmarshal(bom.Trim(data), &plain)); err != nil {
 			t.Fatal(err)
 		}
 		if !IsID(m.ID) || plain.ID != m.ID || plain.Instructions != m.Instructions || !slices.Equal(plain.Permissions, m.Permissions) {

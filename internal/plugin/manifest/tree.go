@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"supervisor/internal/bom"
 )
 
 // A kind is a JSON type, named as in JSON Schema.
@@ -71,9 +73,6 @@ func (n *node) values() (texts []string) {
 	return texts
 }
 
-// WithoutBOM drops the mark that some editors put before UTF-8.
-func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
 type treeReader struct {
 	*json.Decoder
 	data []byte
@@ -82,7 +81,7 @@ type treeReader struct {
 }
 
 func readTree(data []byte) (*node, *Problem) {
-	data = WithoutBOM(data)
+	data = bom.Trim(data)
 	switch {
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return nil, &Problem{Path: "$", Message: "the file is not UTF-8 text; save it as UTF-8"}
