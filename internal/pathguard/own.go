@@ -5,6 +5,8 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
+
+	"supervisor/internal/tokenfile"
 )
 
 // Own does file operations for the guard's own process, which runs the file tools.
@@ -87,6 +89,13 @@ func (o Own) Target(untrusted string) (string, error) {
 	resolved, v, err := o.Explain(Write, untrusted)
 	if err == nil && v.Effect == Deny {
 		err = v.refusal(Write, resolved)
+	} else if err == nil && v.Effect == Filter && o.Rules().Judge(Write, resolved, File).Effect == Allow {
+		// Only a link's name says that it holds tokens, and the write by its own name must keep them.
+		mark := LineTokens
+		if v.format == tokenfile.Git {
+			mark = GitTokens
+		}
+		o.anchor(Anchor{Path: resolved, Mark: mark})
 	}
 	return resolved, err
 }

@@ -57,6 +57,7 @@ const (
 	GitDir                 // a repository that is not named like one
 	GitConfig              // a file that a repository's config includes
 	LineTokens             // the target of a link such as .npmrc
+	GitTokens              // the target of a link such as .gitconfig
 	// WorkTree is a folder that the host's git may enter, as a work tree or a remote. It may move away, but
 	// neither a link nor a bare repository may take its place.
 	WorkTree

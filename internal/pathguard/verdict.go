@@ -266,8 +266,12 @@ func (r *Rules) judgeSpecialFile(v Verdict, op Op, name string, kind Kind) (Verd
 		v = v.with(Check, RuleGitPointer, "")
 	default:
 		p, format := r.tokenFile(name)
-		if v.at.anchors != nil && v.at.anchors.value[LineTokens] != nil && p == nil {
-			p = &Pattern{Origin: v.at.anchors.value[LineTokens].Origin}
+		if p == nil && v.at.anchors != nil {
+			if here := &v.at.anchors.value; here[GitTokens] != nil {
+				p, format = &Pattern{Origin: here[GitTokens].Origin}, tokenfile.Git
+			} else if here[LineTokens] != nil {
+				p = &Pattern{Origin: here[LineTokens].Origin}
+			}
 		}
 		if p == nil || v.at.packages == inPackage || v.Zone() == Cache {
 			return v, false

@@ -156,6 +156,15 @@ func TestTokensStayOutOfEveryTool(t *testing.T) {
 		h.want(h.read(".npmrc"), "fund=true", madeUpAuth)
 		s.ok("write_file", args{"path": ".npmrc", "content": "audit=false\n"})
 		h.want(h.read(".npmrc"), "audit=false", madeUpAuth)
+
+		for link, c := range map[string]struct{ token, written string }{
+			".npmrc": {madeUpAuth, "audit=false\n"}, ".gitconfig": {"[github]\n\ttoken = " + canary + "\n", "[core]\n\tpager = less\n"},
+		} {
+			h.Must(`mkdir -p d; printf %s "$TEXT" > real$LINK; ln -s ../real$LINK d/$LINK`, "LINK="+link, "TEXT="+c.token)
+			h.wantNo(s.ok("read_file", args{"path": "d/" + link}).text, canary)
+			s.ok("write_file", args{"path": "d/" + link, "content": c.written})
+			h.want(h.read("real"+link), c.written, canary)
+		}
 	})
 }
 
