@@ -56,14 +56,14 @@ func (g gitPlace) step(name string) gitPlace {
 		next.inModules = true
 	case g.isRepository() && repositoryPart(name) != notGit && (g.inModules || g.part != gitWorktrees):
 		next.part = repositoryPart(name)
+	case g.isRepository() && !g.inRefs && (name == "remotes" || name == "branches"):
+		next.part = gitRemotes // before the next case, since a submodule can be called "worktrees"
 	case g.part == gitWorktrees:
 		next.part = gitWorktree
 	case g.part == gitObjects && name == "info":
 		next.part = gitObjectsInfo
 	case g.part == gitObjectsInfo && name == "alternates":
 		next.part = gitAlternates
-	case g.isRepository() && !g.inRefs && (name == "remotes" || name == "branches"):
-		next.part = gitRemotes
 	case g.inModules && name == "refs":
 		next.inRefs = true
 	}
