@@ -130,7 +130,7 @@ func (s *survey) guardRepository(top, own, common string) error {
 		s.anchor(pathguard.GitDir, common, repositoryOrigin)
 	}
 
-	trees := []string{top}
+	trees, records := []string{top}, []string{own}
 	// "git worktree prune" and "git gc" delete the record of a work tree that they cannot
 	// find, so each one outside gets an empty stand-in for its pointer.
 	_ = sys.EachEntry(unix.AT_FDCWD, common+"/worktrees", func(name string, _ uint8) bool { // most repositories have none
@@ -138,7 +138,7 @@ func (s *survey) guardRepository(top, own, common string) error {
 		switch pointer, ok := s.readPointer(record+"/gitdir", ""); {
 		case !ok || record == own || path.Base(pointer) != ".git":
 		case s.workspace.holds(pointer):
-			trees = append(trees, path.Dir(pointer))
+			trees, records = append(trees, path.Dir(pointer)), append(records, record)
 			s.holdWorkTree(pathguard.Checkout, path.Dir(pointer))
 		default:
 			if back, _ := s.readPointer(pointer, "gitdir: "); back == record {
@@ -148,7 +148,11 @@ func (s *survey) guardRepository(top, own, common string) error {
 		return true
 	})
 	s.warnOfAlternates(common)
-	return errors.Join(s.guardConfig(trees, common+"/config", 0), s.guardConfig(trees[:1], own+"/config.worktree", 0), s.guardModules(own+"/modules", 0))
+	err := s.guardConfig(trees, common+"/config", 0)
+	for i, record := range records { // each work tree has a config and submodules of its own
+		err = errors.Join(err, s.guardConfig(trees[i:i+1], record+"/config.worktree", 0), s.guardModules(record+"/modules", 0))
+	}
+	return err
 }
 
 func (s *survey) warnOfStorage(folder string) {
