@@ -74,8 +74,9 @@ func (g *Guard) SetAttribute(c *Caller, name Name, atFlags int, attribute string
 			}
 			return g.refuse(c, v, Chmod, p.path)
 		}
+		g.modes.RLock()
 		err := unix.Setxattr(sys.FDPath(p.object), attribute, value, flags)
-		if strings.HasPrefix(attribute, "system.") {
+		if g.modes.RUnlock(); strings.HasPrefix(attribute, "system.") {
 			return g.altered(err, p)
 		}
 		return err
