@@ -108,8 +108,12 @@ func isPointable(g gitPlace) bool {
 	return g.isRepository() && !g.inRefs && g.part != gitHooks && g.part != gitHook
 }
 
-// maxWorkTrees bounds the anchors that a jail can add through configs.
-const maxWorkTrees = 2000
+// These bound the anchors that a jail can add through configs. A relative remote takes
+// one in each checkout, so those that the jail started with bring room of their own.
+const (
+	maxWorkTrees       = 2000
+	remotesPerCheckout = 32
+)
 
 func (f gitFolder) crossesWritableLink(route Route) bool {
 	return slices.ContainsFunc(route.Links, func(link SymbolicLink) bool {
@@ -118,13 +122,23 @@ func (f gitFolder) crossesWritableLink(route Route) bool {
 	})
 }
 
-// holdWorkTree keeps the jail from later putting a link or a bare repository at a
-// path that a config names. It reports false if a link is on the way already.
-func (f gitFolder) holdWorkTree(route Route, mark Mark) bool {
-	if f.crossesWritableLink(route) || len(f.guard.Rules().spec.Anchors) > len(f.guard.spec.Anchors)+maxWorkTrees {
+// holdWorkTrees keeps the jail from later putting a link or a bare repository at the
+// paths that a config names. It reports false if a link is on the way to one already.
+func (f gitFolder) holdWorkTrees(mark Mark, routes ...Route) bool {
+	limit := len(f.guard.spec.Anchors) + maxWorkTrees
+	for _, anchor := range f.guard.spec.Anchors {
+		if anchor.Mark == Checkout {
+			limit += remotesPerCheckout
+		}
+	}
+	if slices.ContainsFunc(routes, f.crossesWritableLink) || len(f.guard.Rules().spec.Anchors) > limit {
 		return false
 	}
-	f.guard.anchor(Anchor{Path: route.Real, Mark: mark})
+	anchors := make([]Anchor, len(routes))
+	for i, route := range routes {
+		anchors[i] = Anchor{Path: route.Real, Mark: mark}
+	}
+	f.guard.anchor(anchors...) // at once, since each call compiles the rules anew
 	return true
 }
 
@@ -137,34 +151,33 @@ func (f gitFolder) LocalRemote(target string) bool {
 	if path.Base(f.path) == ".git" {
 		f.path = path.Dir(f.path)
 	}
-	ok, isHeld := f.admitRemote(target)
-	if !ok || path.IsAbs(target) {
-		return ok
+	folders := []string{f.path}
+	for _, anchor := range f.rules.spec.Anchors {
+		if anchor.Mark == Checkout && !path.IsAbs(target) {
+			folders = append(folders, anchor.Path)
+		}
 	}
-	if isHeld { // it would name another folder after a move. A copy's config is judged anew.
+	var held []Route // only an anchor keeps these harmless
+	mustStay := false
+	for i, folder := range folders {
+		f.path = folder
+		route, _ := NewResolver().Follow(AbsoluteFrom(folder, target)) // a remote need not exist yet
+		if at, _ := f.rules.locate(route.Real); at.area.Zone != Root && at.area.Zone != Cache {
+			if f.crossesWritableLink(route) {
+				return false
+			}
+		} else if !f.leadsToRepository(target) {
+			held, mustStay = append(held, route), mustStay || (i == 0 && !path.IsAbs(target))
+		}
+	}
+	hasHead := func(route Route) bool { return unix.Lstat(route.Real+"/HEAD", new(unix.Stat_t)) == nil }
+	if len(held) > 0 && (!f.holdWorkTrees(WorkTree, held...) || slices.ContainsFunc(held, hasHead)) {
+		return false
+	}
+	if mustStay { // it would name another folder after a move. A copy's config is judged anew.
 		f.guard.anchor(Anchor{Path: repository, Mark: Pinned})
 	}
-	for _, anchor := range f.rules.spec.Anchors {
-		if f.path = anchor.Path; anchor.Mark != Checkout {
-			continue
-		}
-		if ok, _ := f.admitRemote(target); !ok {
-			return false
-		}
-	}
 	return true
-}
-
-// admitRemote judges a remote's path from one folder. isHeld says that only an anchor keeps it harmless.
-func (f gitFolder) admitRemote(target string) (ok, isHeld bool) {
-	route, _ := NewResolver().Follow(AbsoluteFrom(f.path, target)) // a remote need not exist yet
-	if at, _ := f.rules.locate(route.Real); at.area.Zone != Root && at.area.Zone != Cache {
-		return !f.crossesWritableLink(route), false
-	} else if f.leadsToRepository(target) {
-		return true, false
-	}
-	var st unix.Stat_t
-	return f.holdWorkTree(route, WorkTree) && unix.Lstat(route.Real+"/HEAD", &st) != nil, true
 }
 
 // Worktree implements gitfile.Places. Only a submodule needs the key; elsewhere it
@@ -173,5 +186,5 @@ func (f gitFolder) Worktree(target string) bool {
 	route, err := NewResolver().Follow(AbsoluteFrom(f.path, target))
 	at, _ := f.rules.locate(route.Real)
 	return f.at.git.inModules && (err == nil || IsAbsent(err)) && (at.area.Zone == Root || at.area == f.at.area) &&
-		at.git == gitPlace{} && at.protect == nil && at.hidden == nil && f.holdWorkTree(route, Checkout)
+		at.git == gitPlace{} && at.protect == nil && at.hidden == nil && f.holdWorkTrees(Checkout, route)
 }

@@ -109,9 +109,10 @@ func (r *Rules) lendsBeside(absolute string) bool {
 
 // with returns list and those of more that it lacks. It leaves list's memory alone.
 func with[T comparable](list []T, more ...T) []T {
+	list = slices.Clip(list)
 	for _, each := range more {
 		if !slices.Contains(list, each) {
-			list = append(slices.Clip(list), each)
+			list = append(list, each)
 		}
 	}
 	return list
