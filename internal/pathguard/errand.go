@@ -20,6 +20,8 @@ const (
 	SymlinkTask
 	MkdirTask
 	MknodTask
+	// CrossTask only says how a rename from another area to Path fails.
+	CrossTask
 )
 
 // An Errand is a command's call on a lent path, in a jail that shares the host. Init's Landlock
@@ -52,11 +54,37 @@ func (g *Guard) Prepare(c *Caller, e *Errand, refusal *Refusal, from, to Name) e
 		return err
 	}
 	target, err := g.findParent(c, Create, to)
-	if target.close(); err == nil && g.crossesMounts(source.path, target.path) {
+	switch target.close(); {
+	case err != nil || !g.crossesMounts(source.path, target.path):
+		e.Path, e.Other = source.path, target.path
+	case e.Task == LinkTask:
+		return unix.EXDEV
+	case g.Rules().Judge(Delete, target.path, File).isLent:
+		e.Task, e.Path = CrossTask, target.path
+	default:
+		return g.refuseCrossing(c, to)
+	}
+	return err
+}
+
+// refuseCrossing fails a rename between areas that no one guard can reach. After EXDEV, mv
+// deletes the file that is there and then copies, so one with tokens gets a refusal instead.
+func (g *Guard) refuseCrossing(c *Caller, to Name) error {
+	p, err := g.findParent(c, Create, to)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	if p.pin() != nil || g.judge(Delete, &p).Effect != Allow {
 		return unix.EXDEV
 	}
-	e.Path, e.Other = source.path, target.path
-	return err
+	switch hid, err := g.holdsTokens(&p); {
+	case err != nil:
+		return err
+	case hid:
+		return &Refusal{Op: Write, Path: p.path, Rule: RuleTokenFile}
+	}
+	return unix.EXDEV
 }
 
 // Run makes an errand's call, with no right that the jail's user lacks. It returns a descriptor or -1.
@@ -80,6 +108,8 @@ func (g *Guard) Run(e *Errand) (int, error) {
 		return -1, g.Unlink(nil, name, e.Flags)
 	case RenameTask:
 		return -1, g.Rename(nil, name, other, uint(e.Flags))
+	case CrossTask:
+		return -1, g.refuseCrossing(nil, name)
 	case LinkTask:
 		return -1, g.Link(nil, name, other, 0)
 	case SymlinkTask:

@@ -133,6 +133,29 @@ func TestAGrantedFolderHasTheWallsOfARoot(t *testing.T) {
 	})
 }
 
+// After EXDEV, mv deletes the old file and then copies.
+func TestAMoveToOrFromAGrantedFolderLosesNoToken(t *testing.T) {
+	eachSetup(t, func(h *host) {
+		h.Must(`cd ../elsewhere; mkdir plain; echo a=old > plain/.npmrc; echo "_authToken=$SECRET" | tee .npmrc > ../work/.npmrc`)
+		s := h.serve()
+		s.refused("touch ../elsewhere/new")
+		h.answer("session", "write_folder /elsewhere")
+		move := func(from, to string) string { return "echo a=new > " + from + " && mv " + from + " " + to }
+		for from, to := range map[string]string{h.temp("draft"): "../elsewhere/.npmrc", "../elsewhere/draft": ".npmrc"} {
+			if h.setup.SharesHost() {
+				h.want(s.bash(move(from, to)).text, "rule token-file")
+				s.works("cat " + from + " > " + to)
+			} else {
+				s.works(move(from, to))
+			}
+			h.wantNo(s.works("cat "+to), h.Secret)
+			h.want(h.read(to), "a=new", h.Secret)
+		}
+		s.works(move("draft", "../elsewhere/plain/.npmrc") + " && " + move("draft", "../elsewhere/absent") + " && mv ../elsewhere/absent .")
+		h.want(h.read("../elsewhere/plain/.npmrc"), "a=new")
+	})
+}
+
 func TestRevokingReachesARunningJob(t *testing.T) {
 	eachSetup(t, func(h *host) {
 		s := h.serve()
