@@ -1,11 +1,8 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -148,9 +145,9 @@ func (s *survey) guardRepository(top, own, common string) error {
 		return true
 	})
 	s.warnOfAlternates(common)
-	err := s.guardConfig(trees, common+"/config", 0)
+	err := s.guardConfigs(trees, 0, common+"/config")
 	for i, record := range records { // each work tree has a config and submodules of its own
-		err = errors.Join(err, s.guardConfig(trees[i:i+1], record+"/config.worktree", 0), s.guardModules(record+"/modules", 0))
+		err = errors.Join(err, s.guardConfigs(trees[i:i+1], 0, record+"/config.worktree"), s.guardModules(record+"/modules", 0))
 	}
 	return err
 }
@@ -168,94 +165,4 @@ func (s *survey) warnOfAlternates(common string) {
 			return
 		}
 	}
-}
-
-// guardModules finds the repositories of submodules, whose names may hold slashes.
-func (s *survey) guardModules(folder string, depth int) error {
-	const maxDepth = 32
-	var inside []string
-	isRepository := false
-	err := sys.EachEntry(unix.AT_FDCWD, folder, func(name string, kind uint8) bool {
-		if isRepository = isRepository || (name == "config" && kind != unix.DT_DIR); kind == unix.DT_DIR || kind == unix.DT_UNKNOWN {
-			inside = append(inside, folder+"/"+name)
-		}
-		return true
-	})
-	if pathguard.IsAbsent(err) || depth > maxDepth {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("cannot list %s: %w; restore its permissions", folder, err)
-	}
-	if isRepository {
-		inside, err = []string{folder + "/modules"}, s.guardConfig(nil, folder+"/config", 0)
-	}
-	for _, next := range inside {
-		err = cmp.Or(err, s.guardModules(next, depth+1))
-	}
-	return err
-}
-
-// maxIncludeDepth is git's own limit.
-const maxIncludeDepth = 10
-
-// guardConfig treats the files that a config includes as part of it, and holds the work trees and the
-// remotes that it names. Git resolves a remote's path from any of the repository's trees.
-func (s *survey) guardConfig(trees []string, file string, depth int) error {
-	anchor := pathguard.Anchor{Path: path.Clean(file), Mark: pathguard.GitConfig, Origin: repositoryOrigin}
-	route, _ := s.host.follow(file) // a file that is missing now may not be planted either
-	if depth > 0 || len(route.Links) > 0 {
-		if depth > maxIncludeDepth || slices.Contains(s.anchors, anchor) {
-			return nil
-		}
-		s.anchor(anchor.Mark, file, anchor.Origin)
-	}
-	entries, err := readGitConfig(route.Real)
-	if err != nil && (depth == 0 || s.workspace.holds(route.Real)) {
-		return fmt.Errorf("cannot read %s, and so cannot guard the files that it names: %w; mend it outside the jail", file, err)
-	}
-	for _, entry := range entries {
-		if entry.Key() == "core.worktree" {
-			trees = append(slices.Clip(trees), pathguard.AbsoluteFrom(path.Dir(file), entry.Value))
-			s.holdWorkTree(pathguard.Checkout, trees[len(trees)-1])
-		}
-	}
-	remotes := gitfile.LocalRemotes(entries)
-	if depth == 0 {
-		// People type this name whether or not the remote is there, and another jail may remove it.
-		remotes = append(remotes, "origin")
-	}
-	for _, tree := range trees {
-		for _, remote := range remotes {
-			s.holdWorkTree(pathguard.WorkTree, s.gitPath(tree, remote))
-		}
-	}
-	for _, entry := range entries {
-		if !isInclude(entry) {
-			continue
-		}
-		if err := s.guardConfig(trees, s.gitPath(path.Dir(file), entry.Value), depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *survey) holdWorkTree(mark pathguard.Mark, absolute string) {
-	// The user's own bare repository is left as it is.
-	if route, _ := s.host.follow(absolute); s.workspace.holds(route.Real) &&
-		!strings.HasSuffix(route.Real, ".git") && !s.isBareRepository(route.Real) {
-		s.anchor(mark, route.Real, repositoryOrigin)
-	}
-}
-
-func isInclude(entry gitfile.Entry) bool {
-	return (entry.Section == "include" || entry.Section == "includeif") && entry.Name == "path" && entry.Value != ""
-}
-
-// gitPath expands a path in a git config that lies in folder.
-func (s *survey) gitPath(folder, value string) string {
-	if rest, ok := strings.CutPrefix(value, "~/"); ok {
-		return path.Join(s.home, rest)
-	}
-	return pathguard.AbsoluteFrom(folder, value)
 }
