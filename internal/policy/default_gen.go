@@ -442,9 +442,12 @@ var parsedDefault = Policy{
 		{"key", "policies/groups/credentials.toml:35", true},
 		{"*api_key", "policies/groups/credentials.toml:35", true},
 		{"*apikey", "policies/groups/credentials.toml:35", true},
+		{"sonar.login", "policies/groups/credentials.toml:37", true},
+		{"*storepass", "policies/groups/credentials.toml:37", true},
+		{"*keypass", "policies/groups/credentials.toml:37", true},
 	},
 	TokenTables: List{
-		{"env", "policies/groups/credentials.toml:38", true},
+		{"env", "policies/groups/credentials.toml:40", true},
 	},
 	TokenNames: List{
 		{"*token", "policies/groups/secrets.toml:30", true},
