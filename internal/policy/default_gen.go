@@ -656,6 +656,7 @@ var parsedDefault = Policy{
 		{"RUST_LOG", "policies/groups/rust.toml:7", true},
 		{"JAVA_HOME", "policies/groups/jvm.toml:11", true},
 		{"MAVEN_HOME", "policies/groups/jvm.toml:11", true},
+		{"CLASSPATH", "policies/groups/jvm.toml:11", true},
 		{"CC", "policies/groups/c.toml:6", true},
 		{"CXX", "policies/groups/c.toml:6", true},
 		{"AR", "policies/groups/c.toml:6", true},
@@ -681,6 +682,7 @@ var parsedDefault = Policy{
 		{"RUSTUP_TOOLCHAIN", "policies/groups/version-managers.toml:20", true},
 		{"NIX_PROFILES", "policies/groups/version-managers.toml:20", true},
 		{"LOCALE_ARCHIVE", "policies/groups/version-managers.toml:20", true},
+		{"PERL5LIB", "policies/groups/toolchains.toml:20", true},
 		{"PATH", "policies/default.toml:87", true},
 		{"USER", "policies/default.toml:87", true},
 		{"LOGNAME", "policies/default.toml:87", true},
@@ -708,8 +710,8 @@ var parsedDefault = Policy{
 		{"SOURCE_DATE_EPOCH", "policies/default.toml:90", true},
 	},
 	SetEnv: List{
-		{"CHROME_EXTRA_FLAGS=--no-sandbox", "policies/groups/toolchains.toml:22", true},
-		{"FAKEROOTDONTTRYCHOWN=1", "policies/groups/toolchains.toml:22", true},
+		{"CHROME_EXTRA_FLAGS=--no-sandbox", "policies/groups/toolchains.toml:23", true},
+		{"FAKEROOTDONTTRYCHOWN=1", "policies/groups/toolchains.toml:23", true},
 	},
 	UnattendedEnv: List{
 		{"TERM=dumb", "policies/default.toml:94", true},
