@@ -38,3 +38,12 @@ func TestTheSchemaIsFetchedWithoutTheMachinesPackageLists(t *testing.T) {
 		sh scripts/install-tools release
 		[ -e .tools/software/cloud_init/schema.json ]`)
 }
+
+func TestInstallingOutlastsABusyAptAndThenGivesUp(t *testing.T) {
+	m := newBuilder(t)
+	m.Must(`
+		rm fakes/{sudo,mandoc}; ln -s $(type -P dirname id) fakes; mkdir -p .tools/software/cloud_init
+		printf '#!/bin/sh\necho "$*" >> calls; ! read -r word < busy || { echo -n "$STILL" > busy; exit 100; }\n' > fakes/sudo; chmod +x fakes/sudo
+		echo yes > busy; PATH=$PWD/fakes /bin/sh scripts/install-tools release; grep -q 'install .*mandoc' calls
+		echo yes > busy; if STILL=$'yes\n' PATH=$PWD/fakes /bin/sh scripts/install-tools release; then exit 1; fi`)
+}
