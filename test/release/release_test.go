@@ -104,6 +104,8 @@ func TestAReleaseIsWholeAndRepeatable(t *testing.T) {
 		sha256sum -c SHA256SUMS
 		sha256sum -c ../again/SHA256SUMS > /dev/null
 		[ -z "$(find ../unmade -type f)" ]
+		# A folder's size depends on the builder's file system, so it must not count.
+		[ $(dpkg-deb -f *_amd64.deb Installed-Size) = $(dpkg-deb -c *_amd64.deb | awk '{ sum += int(($3 + 1023) / 1024) } END { print sum }') ]
 		for arch in amd64 arm64; do
 			echo $arch $(dpkg-deb -f *_$arch.deb Package Architecture) machine $(tar -xOf *-$arch.tar.gz --wildcards '*/bin/supervisor' | od -An -j18 -N1 -tx1)
 		done
