@@ -100,7 +100,7 @@ func (r *Rules) IsExpected(refusal *Refusal) bool {
 	}
 	at, _ := r.locate(refusal.Path)
 	for _, anchor := range r.spec.Anchors {
-		if anchor.Mark == Expected && sys.Within(refusal.Path, anchor.Path) &&
+		if anchor.Mark == Expected && sys.Within(refusal.Path, anchor.Path) && !r.isNearWork(refusal.Path, anchor.Path) &&
 			(at.hidden == nil || sys.Within(anchor.Path, at.hidden.Path)) {
 			return true
 		}
@@ -111,4 +111,13 @@ func (r *Rules) IsExpected(refusal *Refusal) bool {
 		}
 	}
 	return false
+}
+
+// isNearWork reports whether a path and a root share an entry of an expected folder, such as a
+// CI runner's home in /var/lib. Programs do not look there unasked, so a refusal there is news.
+func (r *Rules) isNearWork(absolute, expected string) bool {
+	entry, _, _ := strings.Cut(strings.TrimPrefix(absolute[len(expected):], "/"), "/")
+	return slices.ContainsFunc(r.spec.Tops, func(top string) bool {
+		return top == expected || (entry != "" && sys.Within(top, path.Join(expected, entry)))
+	})
 }

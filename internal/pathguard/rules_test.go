@@ -187,3 +187,18 @@ func TestLetterCaseAtAnImportFollowsTheFileSystem(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExpectedFolderDoesNotSilenceTheWorkInIt(t *testing.T) {
+	rules := NewRules(Spec{
+		Tops:    []string{"/var/lib/ci/job", "/opt"},
+		Anchors: []Anchor{{Path: "/var/lib", Mark: Expected}, {Path: "/opt", Mark: Expected}, {Path: "/var/lib/ci/job/log", Mark: Expected}},
+	})
+	for name, want := range map[string]bool{
+		"/var/lib/ci/job/.env": false, "/var/lib/ci/other/file": false, "/opt/.env": false,
+		"/var/lib": true, "/var/lib/cities": true, "/var/lib/ci/job/log/a": true,
+	} {
+		if got := rules.IsExpected(&Refusal{Op: Read, Path: name, Rule: RuleOutside}); got != want {
+			t.Errorf("%s: expected is %t", name, got)
+		}
+	}
+}
