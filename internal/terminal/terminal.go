@@ -67,7 +67,20 @@ func Find() *Terminal {
 	if t.Has(unix.Stdout) {
 		t.output = unix.Stdout
 	}
+	t.output = forWriting(t.output)
 	return t
+}
+
+// forWriting opens our own terminal again if a stream only reads it, as after "< /dev/tty".
+// A prompt would be lost otherwise. Any other terminal keeps the direction that it was given in.
+func forWriting(stream int) int {
+	flags, _ := unix.FcntlInt(uintptr(stream), unix.F_GETFL, 0) // it is open
+	if _, err := unix.IoctlGetUint32(stream, unix.TIOCGPGRP); err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY {
+		if fd, err := unix.Open("/dev/tty", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
+			return fd
+		}
+	}
+	return stream
 }
 
 // Has reports whether a standard stream is on the terminal. A nil terminal has none.

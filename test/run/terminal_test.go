@@ -210,6 +210,12 @@ func TestPipelinesShareTheTerminal(t *testing.T) {
 	s.press("supervisor run -- printf 'a\\nb\\n' > f; od -An -c f\n", `a  \n   b  \n`, "outer> ")
 }
 
+func TestAPromptShowsWhenOnlyInputIsOnTheTerminal(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t, harness.Setup{})
+	s.press(`supervisor run -- sh -c 'echo $((6 * 7)) times > /dev/tty' < /dev/tty > log 2>&1`+"\n", "42 times", "outer> ")
+}
+
 func TestInputCannotBePushedIntoTheTerminal(t *testing.T) {
 	t.Parallel()
 	s := newScreen(t, harness.Setup{Root: true})
