@@ -32,8 +32,8 @@ probe
 const quicker = "norandmaps mitigations=off tsc=reliable init_on_alloc=0 transparent_hugepage=never"
 
 // emulate boots Debian's kernel, without a network, and runs script as its first process. The test
-// becomes a parallel one. Emulated processors spend much time waiting for each other, so two
-// guests with one each do more than one guest with two.
+// becomes a parallel one. A guest's processors take turns on one thread: with one each, QEMU 7.2 can keep
+// a stale breakpoint from the kernel's patching of its own code, and the guest then spins for ever.
 func emulate(t *testing.T, arch, packed string, processors int, script string) transcript {
 	guest, disk := filepath.Join(top, ".tools/software", "debian_"+arch), t.TempDir()+"/suite.img"
 	execute(t, exec.Command("/sbin/mkfs.ext4", "-q", "-O", "^has_journal", "-d", withStart(t, packed, boot+script), disk, "256M"))
@@ -43,7 +43,7 @@ func emulate(t *testing.T, arch, packed string, processors int, script string) t
 		program, console, machine = "qemu-system-aarch64", "ttyAMA0", []string{"-machine", "virt", "-cpu", "cortex-a57"}
 	}
 	return watch(t, exec.CommandContext(t.Context(), program, append(machine,
-		"-accel", "tcg,thread=multi", "-smp", strconv.Itoa(processors), "-m", "2G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-accel", "tcg,thread=single", "-smp", strconv.Itoa(processors), "-m", "2G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-drive", "if=none,id=root,format=raw,snapshot=on,file="+guest+"/root.img", "-drive", "if=none,id=suite,format=raw,snapshot=on,file="+disk,
 		"-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=suite,nsid=2",
 		// The kernel panics when the script ends, and QEMU then exits.
