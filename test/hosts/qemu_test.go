@@ -16,6 +16,8 @@ import (
 // boot does what an init system would, with a cgroup v2 that the limits' tests delegate from.
 const boot = `
 export PATH=/usr/sbin:/usr/bin
+# The kernel's panic at the end would drop what the console has not yet sent. A change of its mode waits for that.
+trap 'stty -echo' EXIT
 mkdir -p /dev/pts /dev/shm
 ln -s /proc/self/fd /dev/fd; ln -s fd/0 /dev/stdin; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr
 mount -t devpts -o ptmxmode=666 pts /dev/pts
