@@ -69,10 +69,11 @@ func (t Target) IsLoopback() bool {
 	return t.Host == localhost || address.IsLoopback()
 }
 
-// IsLoopback is the method of that name for a host as people write it, without brackets.
+// IsLoopback is the method of that name for a host as people write it, without brackets. It takes no final
+// dot: callers pass the host on as written, and a resolver may look "localhost." up elsewhere.
 func IsLoopback(host string) bool {
-	host, err := canonicalHost(host)
-	return err == nil && Target{Host: host}.IsLoopback()
+	canonical, err := canonicalHost(host)
+	return err == nil && !strings.HasSuffix(host, ".") && Target{Host: canonical}.IsLoopback()
 }
 
 // ParsePort reads a port in decimal. It takes one spelling of each, since other programs read "010" as octal.
